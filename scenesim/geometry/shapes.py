@@ -317,7 +317,7 @@ class Instances(Shape):
     def __init__(self, mesh: Mesh, transforms: ArrayLike, **traits: Unpack[Traits]) -> None:
         require_kind(mesh, Mesh, "mesh")
         matrices = as_floats(transforms, (-1, 4, 4), "transforms")
-        if np.abs(matrices[:, 3] - (0, 0, 0, 1)).max(initial=0) > 1e-9:
+        if np.abs(matrices[:, 3].T.copy() - pose.IDENTITY[3, :, None]).max(initial=0) > 1e-9:
             raise InputError("each of the transforms must have (0, 0, 0, 1) as its last row")
         if mesh.pose is not pose.IDENTITY:
             matrices, mesh = matrices @ mesh.pose, mesh.replace(pose=pose.IDENTITY)

@@ -133,12 +133,10 @@ class Forest(Generator):
         else:
             eyes = np.array([camera.position for camera in route.distinct])
             plots = self._plant(chances, partial(self._clear_of, eyes, cylinders), rng)
-            variants, transforms = self._copies(plots)
-            groups = [
-                (mesh, transforms[variants == index])
-                for index, meshes in enumerate(grown)
-                for mesh in meshes
-            ]
+            groups = []
+            for variant, meshes in enumerate(grown):
+                _, transforms = self._copies(plots.compress(plots[:, 4] == variant, axis=0))
+                groups += [(mesh, transforms) for mesh in meshes]
         return Scene(
             Instances(mesh, copies, name=self.name, pivot=self.anchor())
             for mesh, copies in groups
@@ -153,7 +151,8 @@ class Forest(Generator):
         transforms[:, 2, 0] = scale * np.sin(turn)
         transforms[:, 0, 2] = -transforms[:, 2, 0]
         transforms[:, 1, 1] = scale
-        transforms[:, :, 3] = np.column_stack(np.broadcast_arrays(x, self.below, z, 1))
+        for row, values in enumerate((x, self.below, z, 1)):
+            transforms[:, row, 3] = values
         return variant.astype(np.int64), transforms
 
     def _plant(
@@ -171,7 +170,7 @@ class Forest(Generator):
             variants = rng.choice(len(chances), batch, p=chances)
             fresh = np.column_stack([rng.uniform(low, high, (batch, 4)), variants])
             if self.avoid_eyes or self.clearance:
-                fresh = fresh[may_stand(fresh)]
+                fresh = fresh.compress(may_stand(fresh), axis=0)
             if self.spacing:
                 fresh = fresh[_spaced(fresh[:, :2], plots[:, :2], self.spacing)]
             plots = np.concatenate([plots, fresh])
@@ -183,10 +182,12 @@ class Forest(Generator):
         )
 
     def _clear_of(self, eyes: Floats, cylinders: Floats, plots: Floats) -> Bools:
-        radii, heights = (cylinders[plots[:, 4].astype(int)] * plots[:, 2:3] + EYE_ROOM).T
+        x, z, scale, _, variant = plots.T
+        radii, heights = cylinders.T.take(variant.astype(int), axis=1) * scale + EYE_ROOM
         feet, places = plots[:, :2], eyes[:, ::2]
         # A long path has many eyes, so only the plants that reach its bounding box meet them all.
-        clear = np.hypot(*(feet - feet.clip(places.min(axis=0), places.max(axis=0))).T) > radii
+        (left, front), (right, back) = places.min(axis=0), places.max(axis=0)
+        clear = np.maximum(np.abs(x - x.clip(left, right)), np.abs(z - z.clip(front, back))) > radii
         near = np.flatnonzero(~clear)
         for some in np.array_split(near, 1 + len(near) * len(eyes) // PAIRS_AT_ONCE):
             apart = np.hypot(*(feet[some] - places[:, None]).transpose(2, 0, 1))

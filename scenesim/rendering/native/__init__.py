@@ -101,9 +101,20 @@ def _plan(
             return (
                 setup_kernels.record_meshes,
                 (*_mesh_arrays(shape.mesh), chosen),
-                matrix @ shape.transforms,
+                _pixels_from_copies(matrix, shape, chosen),
             )
     raise TypeError(f"cannot draw a {type(shape).__name__}")
+
+
+def _pixels_from_copies(matrix: Floats, shape: Instances, chosen: Ints) -> Floats:
+    """If any faces are chosen, only their copies' matrices are filled in: a forest shows few."""
+    if not len(chosen):
+        return matrix @ shape.transforms
+    copies = chosen >> 32
+    used = copies[np.append(True, copies[1:] != copies[:-1])]
+    matrices = np.empty((len(shape.transforms), 3, 4))
+    matrices[used] = matrix @ shape.transforms[used]
+    return matrices
 
 
 def _mesh_arrays(mesh: Mesh) -> tuple[Any, ...]:

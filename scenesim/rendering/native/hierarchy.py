@@ -231,7 +231,7 @@ def _are_alike(one: Shape, other: Shape) -> bool:
     return (
         isinstance(one, Instances)
         and isinstance(other, Instances)
-        and np.array_equal(one.transforms, other.transforms)
+        and (one.transforms is other.transforms or np.array_equal(one.transforms, other.transforms))
         and np.array_equal(one.pose, other.pose)
     )
 
