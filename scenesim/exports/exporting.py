@@ -25,7 +25,7 @@ from scenesim.geometry import Camera
 from scenesim.geometry.eyes import unmet_rectification
 from scenesim.output.folder import OutputFolder, describe_damage
 from scenesim.rendering.pictures import Shading
-from scenesim.runs.spot_checks import Parts, require_unchanged, spread_over
+from scenesim.runs.spot_checks import Parts, Watch, require_unchanged, spread_over
 from scenesim.runs.workers import Workers
 from scenesim.settings import SettingError
 from scenesim.studies.files import text_with_defaults
@@ -62,40 +62,46 @@ def export_study(
     def pieces_of(scenes: Sequence[int]) -> Iterator[Piece]:
         return stack.enter_context(closing(_pieces(workers, study, options, scenes, each)))
 
+    look = partial(_look, output, pieces_of, each)
     with ExitStack() as stack:
         damaged = []
-        if is_begun := record.scenes > 0:
+        if is_begun := record.done > 0:
             stack.enter_context(output)
             record.load()
             if study.has_users_code:
-                look = partial(_look, output, pieces_of, each)
-                require_unchanged(folder, spread_over(record.scenes), look)
+                require_unchanged(folder, spread_over(record.done), look)
             if not record.has_whole_table():
-                record.restore_table(_rows(study, options, workers, record.scenes))
+                record.restore_table(_rows(study, options, workers, record.done))
             damaged = output.damaged()
-        if redone := record.scenes_of(damaged):
+        redone = record.scenes_of(damaged)
+        progress(min(record.done - len(redone), study.scenes), study.scenes)
+        if redone:
             warnings.warn(f"{describe_damage(folder, damaged)}: writing them anew", stacklevel=3)
             pieces = pieces_of(redone)
             for index in redone:
                 _write_scene(output, index, islice(pieces, each))
-        progress(min(record.scenes, study.scenes), study.scenes)
-        if scenes := range(record.scenes, study.scenes):
+        if scenes := range(record.done, study.scenes):
             _require_room(folder, len(scenes), simulation, options)
             pieces = pieces_of(scenes)
             pieces = chain([next(pieces)], pieces)
             if not is_begun:
                 stack.enter_context(output)
                 record.load()
-                if record.scenes:
+                if record.done:
                     raise InputError(f"another scenesim process has just written to {folder}")
         record.commit()
         if scenes or "study.toml" in damaged:
             output.write_study("study.toml", text_with_defaults(study, {}, study.scenes))
+        watch = Watch(folder, record, look)
+        if study.has_users_code:
+            stack.enter_context(watch)
         for index in scenes:
             record.add_scene(*_write_scene(output, index, islice(pieces, each)))
-            progress(record.scenes, study.scenes)
+            if study.has_users_code:
+                watch.check_if_due()
+            progress(record.done, study.scenes)
     notes = [f"{count:,} {what}" for what, count in record.losses.items()]
-    return Exported(folder, record.scenes, (*notes, *_advice(study, options)))
+    return Exported(folder, record.done, (*notes, *_advice(study, options)))
 
 
 def default_shading(study: Study) -> Shading:

@@ -1,6 +1,7 @@
 """How far an export has come: export.json, and the trial table that grows with it."""
 
 import json
+import os
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -54,9 +55,10 @@ class Record:
     def load(self) -> None:
         """Take up the folder's export, if it has one. Any other is refused."""
         state, path = self.folder.manifest.state or {}, self.folder.path / RECORD
-        self.scenes: int = state.get("scenes", 0)
+        self.done: int = state.get("scenes", 0)
         self.losses = Counter[str](state.get("losses", {}))
         self.table = Checksum(*state.get("table", ()))
+        self.trust()
         try:
             stored = state or (json.loads(path.read_bytes()) if path.exists() else None)
             identity = dict(stored["identity"]) if stored else self.identity
@@ -73,7 +75,7 @@ class Record:
     def scenes_of(self, names: list[str]) -> list[int]:
         """Return the finished scenes that some files belong to."""
         scenes = {self.folder.manifest.scenes.get(name) for name in names}
-        return sorted(index for index in scenes if index is not None and index < self.scenes)
+        return sorted(index for index in scenes if index is not None and index < self.done)
 
     def has_whole_table(self) -> bool:
         """Rows past the end are those of a scene that was cut short."""
@@ -89,8 +91,8 @@ class Record:
         self.table = Checksum().extend(text)
 
     def add_scene(self, rows: list[Row], losses: Counter[str]) -> None:
-        text = _as_text(rows, header=not self.scenes)
-        if self.scenes:
+        text = _as_text(rows, header=not self.done)
+        if self.done:
             with (self.folder.path / TABLE).open("ab") as file:
                 file.truncate(self.table.size)
                 file.write(text)
@@ -98,12 +100,25 @@ class Record:
             self.folder.list_file(TABLE, self.table.extend(text))
         else:
             self.folder.write(TABLE, text)
-        self.scenes, self.table = self.scenes + 1, self.table.extend(text)
+        self.done, self.table = self.done + 1, self.table.extend(text)
         self.losses += losses
         self.commit()
 
+    def trust(self) -> None:
+        self.trusted, self._as_trusted = self.done, (self.table, self.losses.copy())
+
+    def rewind(self) -> None:
+        """Remove the later scenes' files too, since other programs read whatever is there."""
+        self.done, (self.table, self.losses) = self.trusted, self._as_trusted
+        self.losses = self.losses.copy()
+        os.truncate(self.folder.path / TABLE, self.table.size)
+        self.folder.list_file(TABLE, self.table)
+        self.commit()
+        later = [name for name, index in self.folder.manifest.scenes.items() if index >= self.done]
+        self.folder.remove(later)
+
     def commit(self) -> None:
-        state = {"scenes": self.scenes, "losses": self.losses, "identity": self.identity}
+        state = {"scenes": self.done, "losses": self.losses, "identity": self.identity}
         self.folder.write(RECORD, json.dumps(state | {"options": self.options}, indent=2) + "\n")
         self.folder.commit(state | {"table": self.table})
 

@@ -7,7 +7,7 @@ import errno
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, count
@@ -170,12 +170,15 @@ class OutputFolder:
         self._log.write(self.manifest.apply(self.manifest.entry(name, checksum, scene)))
 
     def remove_earlier(self) -> None:
-        """Remove our files that this `with` block has not written, unless they have changed."""
-        written = set(self._written)
-        for name in list(self.manifest.files):
-            if name not in written and not self._has_changed(name):
+        """Remove our files that this `with` block has not written."""
+        self.remove(self.manifest.files.keys() - set(self._written))
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Remove some of our files, unless they have changed."""
+        for name in names:
+            if not self._has_changed(name):
                 (self.path / name).unlink(missing_ok=True)
-                del self.manifest.files[name]
+                self.forget(name)
 
     def commit(self, state: Any) -> None:
         """Force all that has been written to the disk, and note how far the work has come."""

@@ -1,5 +1,6 @@
 """Per-scene results as an xarray tree: a group for each measure."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -8,7 +9,7 @@ import xarray as xr
 
 from scenesim.errors import InputError
 from scenesim.measures.estimate import Axis
-from scenesim.runs.batch import RANDOM, Batch, byte_count, scene_count, shapes_of
+from scenesim.runs.batch import RANDOM, Batch, Result, byte_count, scene_count, shapes_of
 from scenesim.runs.plan import Plan
 
 FORMAT = 2
@@ -105,7 +106,7 @@ class MemoryResults:
                 f"the results of {scenes:,} scenes would take {size / 1e9:,.1f} GB of memory: "
                 "give out= a folder, to store them there"
             )
-        self.plan, self.done = plan, 0
+        self.plan, self.done, self.trusted = plan, 0, 0
         self.shapes = shapes_of(first)
         self.arrays = {
             key: np.empty((scenes, *array.shape[1:]), array.dtype) for key, array in first.items()
@@ -115,6 +116,15 @@ class MemoryResults:
         for key, array in batch.items():
             self.arrays[key][self.done : self.done + len(array)] = array
         self.done += scene_count(batch)
+
+    def read(self, index: int, keys: Iterable[Result]) -> Batch:
+        return {key: self.arrays[key][index : index + 1] for key in keys if key in self.arrays}
+
+    def trust(self) -> None:
+        self.trusted = self.done
+
+    def rewind(self) -> None:
+        self.done = self.trusted
 
     def finish(self, notes: dict[str, Any]) -> xr.DataTree:
         kept = {key: array[: self.plan.scenes] for key, array in self.arrays.items()}

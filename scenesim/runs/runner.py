@@ -1,6 +1,5 @@
 """Run a plan's scenes into memory or into a folder, going on from wherever that stopped."""
 
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
@@ -17,14 +16,11 @@ from scenesim.runs.folder import REPORT, RESULTS, STORE
 from scenesim.runs.identity import require_same
 from scenesim.runs.plan import Plan
 from scenesim.runs.results import MemoryResults, scenes_that_fit
-from scenesim.runs.spot_checks import Changed, Parts, require_unchanged, spread_over
+from scenesim.runs.spot_checks import Changed, Parts, Watch, require_unchanged, spread_over
 from scenesim.runs.store import Compute, Store
 from scenesim.runs.workers import Make, Workers
 
 Progress = Callable[[int, int], object]  # is told how many scenes are done, and of how many
-
-WATCH_SECONDS = 3.0  # the least time between two looks at users' functions while a run goes on
-WATCH_SHARE = 0.02  # of the time, at most
 
 
 class Goal(Protocol):
@@ -59,8 +55,8 @@ def run_plan(
             sink = _resume(stack, folder, plan, compute, goal)
         start = sink.done if sink else 0
         show(start)
-        watch = _Watch(start, compute)
-        with closing(compute(range(start, plan.scenes))) as batches:
+        with ExitStack() as watching, closing(compute(range(start, plan.scenes))) as batches:
+            watch = None
             for batch in batches:
                 if sink is not None:
                     require_alike(sink.shapes, shapes_of(batch))
@@ -70,8 +66,11 @@ def run_plan(
                     goal.take(batch)
                 sink = sink or _create(stack, folder, plan, batch)
                 sink.append({key: array[: plan.scenes - sink.done] for key, array in batch.items()})
-                if isinstance(sink, Store) and plan.study.has_users_code:
-                    watch.look(sink)
+                if watch:
+                    watch.check_if_due()
+                elif plan.study.has_users_code:
+                    look = partial(_look, sink, compute)
+                    watch = watching.enter_context(Watch(folder, sink, look))
                 show(sink.done)
                 if sink.done == plan.scenes:
                     break
@@ -107,7 +106,15 @@ def _resume(
     store = Store(stack.enter_context(OutputFolder(folder, RESULTS)), plan)
     has_work = store.damaged or store.done < plan.scenes
     if has_work or plan.study.has_users_code:
-        require_unchanged(folder, spread_over(store.done), partial(_look, store, compute))
+        look = partial(_look, store, compute)
+        try:
+            require_unchanged(folder, spread_over(store.done), look)
+        except Changed:
+            if store.trusted in (0, store.done):
+                raise
+            # A run that was killed may end in scenes of a change that has since been undone.
+            require_unchanged(folder, spread_over(store.trusted), look)
+            store.done = store.trusted
     store.begin(compute)
     stack.callback(store.flush)
     if goal:
@@ -124,36 +131,12 @@ def _write_study(store: Store) -> None:
             output.write_study("study.toml", store.plan.text())
 
 
-def _look(store: Store, compute: Compute, index: int) -> tuple[Parts, Parts]:
+def _look(sink: Store | MemoryResults, compute: Compute, index: int) -> tuple[Parts, Parts]:
     (batch,) = compute([index])
-    stored = store.read(index, batch)
+    stored = sink.read(index, batch)
     now: dict[str, dict[str, Any]] = {}
     then: dict[str, dict[str, Any]] = {}
     for key in stored:
         now.setdefault(f"measures.{key.measure}", {})[key.variable] = batch[key]
         then.setdefault(f"measures.{key.measure}", {})[key.variable] = stored[key]
     return now, then
-
-
-class _Watch:
-    """A file that a user's function reads can also change while the run goes on."""
-
-    def __init__(self, trusted: int, compute: Compute) -> None:
-        self._trusted, self._compute = trusted, compute
-        self._began = time.monotonic()
-        self._due = self._began + WATCH_SECONDS
-
-    def look(self, store: Store) -> None:
-        start = time.monotonic()
-        is_last = store.done == store.plan.scenes and start > self._began + WATCH_SECONDS
-        if start < self._due and not is_last:
-            return
-        store.flush()
-        scenes = list(dict.fromkeys([0, (self._trusted + store.done) // 2]))
-        try:
-            require_unchanged(store.output.path, scenes, partial(_look, store, self._compute))
-        except Changed as error:
-            store.rewind(self._trusted)
-            raise Changed(f"{error} Its first {self._trusted:,} scene(s) are kept.") from None
-        self._trusted = store.done
-        self._due = start + max(WATCH_SECONDS, (time.monotonic() - start) / WATCH_SHARE)

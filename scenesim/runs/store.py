@@ -2,6 +2,9 @@
 
 Each file is replaced atomically, and is on the disk before that count is raised. So a kill or a
 power cut at any moment leaves a store whose first `scenes_done` scenes are whole.
+
+With users' functions the count waits for a spot check too. The manifest's `scenes_written` then
+runs ahead of it, so that a kill loses no more than in any other run.
 """
 
 import json
@@ -42,7 +45,8 @@ class Store:
     def __init__(self, output: OutputFolder, plan: Plan) -> None:
         self.output, self.plan, self._files = output, plan, WritingStore(output)
         self._record = {key: self._files.record[key] for key in ESSENTIAL}
-        self.done = self._written = int(self._record["scenes_done"])
+        self.trusted = int(self._record["scenes_done"])
+        self.done = self._written = int(self._files.record.get("scenes_written", self.trusted))
         self.damaged = self._files.damaged()
         # Format 1 left out blank chunks, so these may be blank or lost. They are redone too.
         self._in_doubt = self._files.missing(self._files.inventory().optional)
@@ -61,6 +65,7 @@ class Store:
 
     def read(self, index: int, keys: Iterable[Result]) -> Batch:
         """Return what is whole of a finished scene's results."""
+        self.flush()
         batch: Batch = {}
         for key in keys:
             with suppress(Damaged, FileNotFoundError):
@@ -89,7 +94,7 @@ class Store:
         for key in self._files.missing(self.damaged):  # chunks of scenes that never finished
             self.output.forget(f"{STORE}/{key}")
         self.damaged, self._in_doubt = [], []
-        self._commit(self.done)
+        self.trust()
 
     def _lost_layout(self, compute: Compute) -> dict[str, bytes]:
         """Return the metadata and axes that are damaged, or were perhaps never written."""
@@ -196,15 +201,22 @@ class Store:
             self._commit(stop)
         self._flushed_at = time.monotonic()
 
-    def rewind(self, scenes: int) -> None:
-        """Disown all but the first `scenes`."""
+    def trust(self) -> None:
         self.flush()
-        self.done = scenes
-        self._commit(scenes)
+        self.trusted = self.done
+        self._commit(self.done)
+
+    def rewind(self) -> None:
+        self.flush()
+        self.done = self.trusted
+        self._commit(self.done)
 
     def _commit(self, scenes: int) -> None:
-        self._record = self._record | {"scenes_done": scenes}
-        self.output.commit(self._record)
+        if not self.plan.study.has_users_code:
+            self.trusted = scenes
+        self._record = self._record | {"scenes_done": self.trusted}
+        ahead = {"scenes_written": scenes} if scenes > self.trusted else {}
+        self.output.commit(self._record | ahead)
         self._root.update_attributes(self._record)
         self._written = scenes
 

@@ -3,9 +3,11 @@
 import errno
 import importlib
 import os
+import shutil
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from samples import assert_same_results, snapshot, tiny
 import scenesim as ss
 from scenesim.errors import SceneError
 from scenesim.output.folder import OutputFolder
-from scenesim.runs import runner, store, workers
+from scenesim.runs import runner, spot_checks, store, workers
 from scenesim.runs.folder import RESULTS
 from scenesim.runs.plan import Plan, make_job
 
@@ -96,22 +98,88 @@ def test_an_export_refuses_changed_data_too(format, write_modules, tmp_path):
     assert export(2, scenes=4).scenes == 4
 
 
+def edit_at_scene_20(trial):
+    if trial.index == 20 and not Path("edited").exists():
+        Path("edited").touch()
+        Path("distance.txt").write_text("5")
+    return 0
+
+
+@pytest.mark.parametrize("seconds_between_looks", [0, 1000])
 def test_a_file_changed_during_a_run_stops_it_and_leaves_no_mixed_scenes(
-    write_modules, tmp_path, monkeypatch
+    seconds_between_looks, write_modules, monkeypatch
 ):
-    monkeypatch.setattr(runner, "WATCH_SECONDS", 0)
-
-    def edit(trial):
-        if trial.index == 20 and not (tmp_path / "edited").exists():
-            (tmp_path / "edited").touch()
-            (tmp_path / "distance.txt").write_text("5")
-        return 0
-
+    monkeypatch.setattr(spot_checks, "WATCH_SECONDS", seconds_between_looks)
+    options = {"scenes": 40, "measures": {"edit": edit_at_scene_20}}
     with pytest.raises(ss.InputError, match=r"no longer gives the same measures\.z"):
-        keep(write_modules("data file", 2), "run", scenes=40, measures={"edit": edit})
-    assert set(depths(ss.open_results("run"))) == {2}
-    restored = keep(write_modules("data file", 2), "run", scenes=40, measures={"edit": edit})
-    assert depths(restored) == [2] * 40
+        keep(write_modules("data file", 2), "run", **options)
+    assert set(depths(ss.open_results("run"))) <= {2}
+    assert depths(keep(write_modules("data file", 2), "run", **options)) == [2] * 40
+
+
+def test_a_file_changed_during_a_run_in_memory_stops_it(write_modules, monkeypatch):
+    monkeypatch.setattr(spot_checks, "WATCH_SECONDS", 0)
+    with pytest.raises(ss.InputError, match=r"^scene 0 no longer gives the same measures\.z"):
+        ss.run(write_modules("data file", 2), scenes=40, measures={"edit": edit_at_scene_20})
+
+
+def test_a_run_killed_before_it_saw_a_change_shows_no_mixed_scenes(write_modules, monkeypatch):
+    def run(distance, scenes):
+        study = write_modules("data file", distance)
+        return keep(study, "run", scenes=scenes, measures={"edit": edit_at_scene_20})
+
+    run(2, scenes=10)
+    with monkeypatch.context() as killed:  # every scene reaches the disk, and no look follows
+        killed.setattr(spot_checks.Watch, "__exit__", lambda *_: None)
+        run(2, scenes=40)
+    assert depths(ss.open_results("run")) == [2] * 10
+    with pytest.raises(ss.InputError, match="a different experiment"):
+        run(5, scenes=40)
+    assert depths(run(2, scenes=40)) == [2] * 40
+
+
+def test_scenes_that_were_not_yet_checked_survive_a_kill(tmp_path, monkeypatch):
+    def note(trial):
+        with (tmp_path / "computed").open("a") as file:
+            file.write(".")
+        return trial.index
+
+    with monkeypatch.context() as killed:
+        killed.setattr(spot_checks.Watch, "__exit__", lambda *_: None)
+        keep(tiny(), tmp_path / "run", scenes=40, measures={"index": note})
+    results = keep(tiny(), tmp_path / "run", scenes=40, measures={"index": note})
+    assert results["index"]["value"].to_numpy().tolist() == list(range(40))
+    assert len((tmp_path / "computed").read_text()) == 40 + len(spot_checks.spread_over(40))
+
+
+@pytest.mark.parametrize("scenes_before", [0, 2])
+def test_a_file_changed_during_an_export_leaves_no_mixed_scenes(scenes_before, tmp_path):
+    calls, distance = tmp_path / "calls", tmp_path / "distance.txt"
+
+    def wall(cameras, rng):
+        if calls.exists():
+            calls.write_text(calls.read_text() + ".")
+            if len(calls.read_text()) == 8:
+                distance.write_text("5")
+        return ss.Plane((0, 0, float(distance.read_text())))
+
+    def export(folder, scenes):
+        study = ss.Study(objects=[wall], viewer=VIEWER)
+        return ss.export(study, tmp_path / folder, scenes=scenes, texture_size=0.1, workers=1)
+
+    distance.write_text("2")
+    if scenes_before:
+        export("out", scenes_before)
+    calls.touch()
+    with pytest.raises(ss.InputError, match=f"Its first {scenes_before} scene"):
+        export("out", 12)
+    assert len({file.parent for file in tmp_path.glob("out/scene*/*")}) == scenes_before
+    distance.write_text("2")
+    export("out", 12)
+    mended = snapshot(tmp_path / "out")
+    shutil.rmtree(tmp_path / "out")
+    export("out", 12)
+    assert snapshot(tmp_path / "out") == mended
 
 
 def test_a_mesh_edited_during_a_run_stops_it(tmp_path):
@@ -124,13 +192,17 @@ def test_a_mesh_edited_during_a_run_stops_it(tmp_path):
     )
 
     def edit(trial):
-        if trial.index == 20:
+        if trial.index == 20 and not (tmp_path / "edited").exists():
+            (tmp_path / "edited").touch()
             mesh.write_text("v 0 0 0\nv 10 0 0\nv 0 1 0\nf 1 2 3\n")
         return trial.scene.shapes[0].bounding_box[1, 0]
 
     with pytest.raises(ss.InputError, match=r"leaf\.obj has changed since"):
         keep(study, tmp_path / "run", scenes=40, measures={"half_width": edit})
-    assert ss.open_results(tmp_path / "run")["half_width"]["value"].max() <= 1
+    assert (ss.open_results(tmp_path / "run")["half_width"]["value"] <= 1).all()
+    mesh.write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    restored = keep(study, tmp_path / "run", scenes=40, measures={"half_width": edit})
+    assert restored["half_width"]["value"].max() <= 1
 
 
 def test_a_function_may_hold_a_tensor_that_refuses_to_be_an_array():
