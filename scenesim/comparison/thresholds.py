@@ -17,7 +17,7 @@ from scenesim.geometry.arrays import Floats
 from scenesim.measures.task import Observers
 from scenesim.runs.stored import StoredRun
 from scenesim.studies.study import Study
-from scenesim.trials.task import DIFFERENCE
+from scenesim.trials.task import DIFFERENCE, UNITS
 
 LEVEL, POWER = 0.05, 0.8  # of the two-sided test that an experiment is planned for
 MAX_ALL_PAIRS = 8  # with more conditions, each is compared with the first alone
@@ -40,12 +40,15 @@ def task_tables(run: StoredRun, study: Study, tables: Mapping[str, Table]) -> di
         return {}
     dims = {dim: labels for dim, labels in study.dims.items() if dim != DIFFERENCE}
     scores, rest = _sum_up(run, study, dims), replace(source, plot=None, references=[])
+    assert study.variation.task is not None
+    unit = UNITS[study.variation.task.ask]
     made = [
         replace(
             rest,
             own_name="thresholds",
-            title="Thresholds: the difference at which 75% of answers are correct",
-            note="From low to high is the 95% interval.",
+            title=f"Thresholds, in {unit}",
+            note="A threshold is the difference at which 75% of answers are correct. From low to "
+            "high is its 95% interval.",
             frame=pd.DataFrame(_thresholds(scores, study, dims)),
             groups=[*dims, "observer"],
         )

@@ -46,7 +46,8 @@ class Plot:
     series: str | None = None  # one curve for each value
     panels: str | None = None  # one panel for each value
     x_labels: Mapping[str, str] = field(default_factory=dict)  # by panel, where their x differs
-    y_labels: Mapping[str, str] = field(default_factory=dict)  # by panel, for a cryptic name
+    # By column, what the figure says in place of each cryptic value.
+    words: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     is_log: bool = False  # on both axes, which leaves out the empty cells
 
 

@@ -23,7 +23,12 @@ from scenesim.trials.trial import Trial
 HINGE = (55, 60)  # degrees: about 57.5, leaves of any angles show half their area
 ROUGHEST = 0.25  # the relative standard error of a gap fraction whose logarithm is still of use
 WORST_RULE = 0.2  # the error beyond which the rings are too few to give an index
-QUANTITIES = ["true_lai", "effective_lai_miller", "effective_lai_57.5", "clumping_index"]
+QUANTITIES = {
+    "true_lai": "true LAI",
+    "effective_lai_miller": "effective LAI, Miller",
+    "effective_lai_57.5": "effective LAI, 57.5°",
+    "clumping_index": "clumping index",
+}
 NOTE = (
     "The effective indices are what uniform leaves would need to leave these gaps, and wood counts "
     "in them. The clumping index is Miller's over the true one. rule_error is the most by which "
@@ -114,9 +119,9 @@ def leaf_area_table(
     return Estimate(
         "",
         "Leaf area index, true and effective, and the clumping index",
-        {"quantity": QUANTITIES},
+        {"quantity": list(QUANTITIES)},
         ratio,
-        Plot(y_label="index", series="quantity"),
+        Plot(y_label="index", series="quantity", words={"quantity": QUANTITIES}),
         theory=theory,
         tested=False,
         note=NOTE,

@@ -145,7 +145,8 @@ class Score(DepthBins, Look):
             title = f"Error in {self.quantity}, by {by}"
             return Estimate(name, title, cells | {"metric": list(metrics)}, ratio, plot)
 
-        along = partial(Plot, panels="metric", y_labels=metrics)
+        words = {"metric": metrics, "pixels": {"out_of_view": "out of view"}}
+        along = partial(Plot, panels="metric", words=words)
         return [
             table(
                 "",

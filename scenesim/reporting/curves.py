@@ -52,10 +52,10 @@ def draw_curves(table: Table, frame: pd.DataFrame, roles: Roles, ax: Axes) -> Ke
                 ax.plot(curve.x, values, color=ink() if is_alone else curve.color, **look)
                 words = name if name in table.references else name.replace("_", " ")
                 key.models[words] = Line2D([], [], color=ink(), **look)
-        is_joined = curve.is_line and curve.rows["theory"].isna().all()
+        is_joined = curve.is_line and frame["theory"].isna().all()  # or it would pass for theory
         _points(ax, curve, curve.rows["mean"].to_numpy(), "-" if is_joined else "")
     quantity = frame[plot.panels].iloc[0] if plot.panels else table.name.replace("_", " ")
-    ax.set_ylabel(plot.y_label or plot.y_labels.get(quantity, quantity))
+    ax.set_ylabel(plot.y_label or quantity)
     if plot.is_log:
         ax.set_yscale("log")
         _tick_decades(ax.yaxis)
@@ -87,8 +87,9 @@ def _series_key(roles: Roles) -> Key:
         name: Line2D([], [], ls="", marker="o", ms=_size(0.8), mew=0, color=color)
         for name, color in zip(briefly(roles.colors), roles.colors.values(), strict=True)
     }
-    title = str(roles.labels[roles.series]) if roles.series and roles.series != "condition" else ""
-    return Key(title, dots, {})
+    if roles.series is None or roles.series in ("condition", "quantity"):
+        return Key("", dots, {})
+    return Key(str(roles.labels[roles.series]), dots, {})
 
 
 def _curves(table: Table, frame: pd.DataFrame, roles: Roles, ax: Axes) -> list[Curve]:

@@ -74,7 +74,7 @@ def plot(
                 f"no row has {column} = {value!r}: choose from {frame[column].unique().tolist()}"
             )
         frame = frame[matches]
-    labels = Labels(comparison.study)
+    frame, labels = frame.replace(table.plot.words), Labels(comparison.study)
     with styled():
         if table.plot.kind == "psychometric":
             return plot_observers(comparison, frame, ax)

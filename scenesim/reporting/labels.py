@@ -1,7 +1,8 @@
 """Words and units for the columns of tables, and so for every setting that can be swept.
 
 A key is its own words. Its unit follows from its ending, so a new `stem_length` or `lean_deg` needs
-nothing here. Only a key that is cryptic, or a new kind of quantity, needs a line.
+nothing here. Only a key that is cryptic, or a new kind of quantity, needs a line. A test asks that
+of every key.
 """
 
 from collections.abc import Collection, Container
@@ -9,23 +10,27 @@ from typing import NamedTuple
 
 from scenesim.studies.keys import Keys, is_users_option, split
 from scenesim.studies.study import Study
+from scenesim.studies.variant import read_sweep
 
 # Endings that spell a unit, and are left out of the words.
 SUFFIXES = {"deg_per_s": "deg/s", "deg": "deg", "arcmin": "arcmin"}
 QUANTITIES = {
     "m": "radius radii width height length size depth depths distance position center range spread "
-    "spacing below iod convergence sway look_at fixate z",
+    "spacing below iod convergence sway look_at fixate z clearance tunnels_from",
     "1/m": "attenuation",
-    "1/m³": "density",
+    "1/m³": "clutter_density",
     "m/s": "velocity",
     "rad/s": "angular_velocity sfm_noise sd_w",
-    "1/s": "sd_t sd0 sd1 sd2",
+    "1/s": "sd_t sd0 sd1 sd2 sd2_small sd2_large",
     "rad": "gravitropism leaf_droop",
     "deg": "orientation",
     "Hz": "frequency rate",
-    "pixels": "resolution focal principal_point separation disparity_range",
+    "pixels": "resolution focal principal_point separation disparity_range blur",
     "pixels/s": "speed_range",
     "1/m²": "forest_density",
+    "m per unit": "mesh_scale",
+    "share of white": "sensor_noise",
+    "share of the image": "rows columns",
     "": "clumps_size crown_spread",
 }
 UNITS = {ending: unit for unit, endings in QUANTITIES.items() for ending in endings.split()}
@@ -42,18 +47,26 @@ WORDS = {
     "sd0": "noise on flow of order 0",
     "sd1": "noise on flow of order 1",
     "sd2": "noise on flow of order 2",
+    "sd2_small": "noise on flow of order 2, at 8°",
+    "sd2_large": "noise on flow of order 2, at 60°",
+    "lapse": "lapse rate",
+    "patch": "patch size",
+    "fixate": "fixation point",
+    "below": "distance down",
 }
 # What the items of a list are, by its ending.
 ITEMS = {
-    "position center velocity sway axis look_at fixate rotation": ("x", "y", "z"),
+    "position center velocity sway axis look_at fixate rotation light": ("x", "y", "z"),
     "depth": ("near", "far"),
-    "range uniform power_law": ("low", "high"),
+    "range uniform power_law eccentricity rows columns": ("low", "high"),
     "resolution size": ("width", "height"),
     "direction": ("right", "up"),
-    "color": ("red", "green", "blue"),
+    "focal principal_point": ("x", "y"),
+    "color background": ("red", "green", "blue"),
 }
 PLACES = {ending: items for endings, items in ITEMS.items() for ending in endings.split()}
 MIXTURES = ("uniform", "power_law", "values")  # these have the unit of the size that they mix
+UNSPOKEN = ("motion", "options", "regions")  # groups of keys whose names add nothing
 
 
 class Label(NamedTuple):
@@ -63,12 +76,12 @@ class Label(NamedTuple):
     def __str__(self) -> str:
         return f"{self.words} ({self.unit})" if self.unit else self.words
 
-    def at(self, value: object) -> str:
+    def at(self, value: object, digits: int = 6) -> str:
         """Name one value. A name, such as a condition's, stands alone."""
         if is_name(value):
             return str(value)
         unit = "°" if self.unit == "deg" else f" {self.unit.removeprefix('1')}"
-        return f"{self.words} = {written(value)}{unit}".rstrip()
+        return f"{self.words} = {written(value, digits)}{unit}".rstrip()
 
 
 class Labels:
@@ -88,14 +101,24 @@ class Labels:
         words = stem.replace("_", " ")
         places: tuple[str, ...] = ()
         if not is_users_option(keys):  # a user's "size" may be anything
-            kind = self._kinds.get(keys[:2], "")
+            kind = self._kinds.get(keys[:2], "".join(keys[1:2]))  # the default name is the kind
             path = "_".join([kind, *groups] if key in MIXTURES else [kind, *groups, key])
             unit = unit or UNITS.get(_ending(path, UNITS), "")
             words, places = WORDS.get(stem, words), PLACES.get(_ending(stem, PLACES), ())
         if item is not None:
             words += f", {places[item]}" if item < len(places) else f", item {item}"
-        groups = [each.replace("_", " ") for each in groups if each not in ("motion", "options")]
+        groups = [each.replace("_", " ") for each in groups if each not in UNSPOKEN]
         return Label(" ".join([*owner, *groups, words]), unit)
+
+    def of_sweep(self, text: str) -> list[str]:
+        """Put a cell of a task's column `sweep` in words, with a phrase for each setting."""
+        phrases = []
+        for key, value in read_sweep(text).items():
+            try:
+                phrases.append(self[key].at(float(value), digits=12))
+            except ValueError:
+                phrases.append(self[key].at(value))
+        return phrases or [text]
 
 
 def is_name(value: object) -> bool:
@@ -130,7 +153,7 @@ def _owner(keys: Keys) -> tuple[Keys, Keys]:
             return (), tuple(own)
         case ("viewer", "motion" | "position", *_):
             return ("viewer",), keys[1:]
-        case ("viewer", *own) if own:
+        case ("viewer" | "task", *own) if own:
             return (), tuple(own)
     return (), keys
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,28 @@ from scenesim.comparison.compare import Comparison
 from scenesim.comparison.psychometric import CRITERION, Threshold, share_correct
 from scenesim.errors import InputError
 from scenesim.measures.task import DIFFERENCE_LABELS, Observers
+from scenesim.reporting.labels import Labels
+from scenesim.reporting.layout import wrap
 from scenesim.reporting.legends import Key, add_legend, legend_within
 from scenesim.reporting.style import ShownFigure, figure_of, series_colors
-from scenesim.studies.variant import describe_sweep
+from scenesim.studies.variant import describe_sweep, read_sweep
 from scenesim.trials.task import DIFFERENCE
 
 MAX_PANELS = 15
 PANEL_INCHES = 2.5, 2.45
+TITLE_LETTERS = 28  # that fit across a panel
 WIDE = 12  # differences that span this factor get a logarithmic axis
 MARKERS = "os^Dv<>PXph"
+
+
+class Condition(NamedTuple):
+    """The cells of an export's columns `condition` and `sweep`. Either may be empty."""
+
+    name: str
+    sweep: str
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +47,10 @@ class Function:
     """The answers of one observer or subject under one condition."""
 
     who: str
-    condition: str  # with the point of the sweeps
+    condition: Condition
     points: pd.DataFrame  # difference, mean and sem; and theory, for a model
     fit: Threshold
     is_person: bool = False
-
-
-def describe_condition(condition: Any, sweep: str) -> str:
-    return ", ".join(filter(None, [condition, sweep]))
 
 
 def observers_functions(comparison: Comparison, rows: pd.DataFrame | None = None) -> list[Function]:
@@ -57,14 +66,15 @@ def observers_functions(comparison: Comparison, rows: pd.DataFrame | None = None
     ):
         labels = dict(zip(thresholds.groups, key, strict=True))
         who, fit = labels.pop("observer"), fits[key].iloc[0][list(Threshold._fields)]
-        condition = describe_condition(labels.get("condition"), describe_sweep(labels))
+        condition = Condition(labels.get("condition", ""), describe_sweep(labels))
         functions.append(Function(who, condition, points, Threshold(*fit)))
     return functions
 
 
 def plot_observers(comparison: Comparison, rows: pd.DataFrame, ax: Axes | None) -> Figure:
-    assert comparison.study.variation.task is not None
-    drawing = Drawing(observers_functions(comparison, rows), comparison.study.variation.task.ask)
+    task = comparison.study.variation.task
+    assert task is not None
+    drawing = Drawing(observers_functions(comparison, rows), task.ask, Labels(comparison.study))
     if ax is None:
         return drawing.figure()
     if len(drawing.conditions) > 1:
@@ -80,9 +90,10 @@ class Drawing:
 
     functions: Sequence[Function]
     ask: str | None
+    labels: Labels
 
     @cached_property
-    def conditions(self) -> list[str]:
+    def conditions(self) -> list[Condition]:
         return list(dict.fromkeys(each.condition for each in self.functions))
 
     @property
@@ -170,7 +181,10 @@ class Drawing:
         getattr(ax, f"set_{axis}lim")(limits)
         return limits
 
-    def _draw_functions(self, condition: str, ax: Axes) -> None:
+    def _phrases(self, condition: Condition) -> list[str]:
+        return list(filter(None, [condition.name, *self.labels.of_sweep(condition.sweep)]))
+
+    def _draw_functions(self, condition: Condition, ax: Axes) -> None:
         self._scale(ax, "x")
         for level in 0.5, CRITERION:
             ax.axhline(level, color="0.8", lw=0.6, zorder=0)
@@ -180,7 +194,8 @@ class Drawing:
         lowest = min(
             (each.points["mean"] - each.points["sem"].fillna(0)).min() for each in self.functions
         )
-        ax.set(ylim=(max(min(lowest, 0.45), 0) - 0.02, 1.02), title=condition.replace(", ", "\n"))
+        ax.set_ylim(max(min(lowest, 0.45), 0) - 0.02, 1.02)
+        ax.set_title(wrap("\n".join(self._phrases(condition)), TITLE_LETTERS))
         ax.set(xlabel=self._label("difference"), ylabel="proportion correct")
 
     def _draw_function(self, function: Function, ax: Axes) -> None:
@@ -213,16 +228,31 @@ class Drawing:
             else:
                 ax.plot([x, x], np.clip([fit.low, fit.high], *limits), **_but(look, marker=""))
                 ax.plot(x, fit.threshold, **_but(look, mew=0))
-        is_crowded = sum(map(len, shown)) > 24
+        names, setting = self._name_places(shown)
+        is_crowded = len(names) * max(map(len, names)) > TITLE_LETTERS
+        ax.set_xlabel(setting)
         ax.set_xticks(
             range(len(shown)),
-            shown,
+            names,
             rotation=35 * is_crowded,
             ha="right" if is_crowded else "center",
             rotation_mode="anchor",
         )
         ax.set(xlim=(-0.5, len(shown) - 0.5), ylabel=self._label("threshold"))
         ax.set_title("75% thresholds", pad=9)
+
+    def _name_places(self, conditions: list[Condition]) -> tuple[list[str], str]:
+        """Return a tick for each, and a label for the axis if just one setting is swept."""
+        sweeps = [read_sweep(each.sweep) for each in conditions]
+        keys = {key for sweep in sweeps for key in sweep}
+        if len(keys) != 1 or not all(sweeps):
+            return [", ".join(self._phrases(each)) for each in conditions], ""
+        key = keys.pop()
+        names = [
+            ", ".join(filter(None, [each.name, sweep[key]]))
+            for each, sweep in zip(conditions, sweeps, strict=True)
+        ]
+        return names, wrap(str(self.labels[key]), TITLE_LETTERS)
 
     def _label(self, word: str) -> str:
         return DIFFERENCE_LABELS.get(self.ask or "", DIFFERENCE).replace(DIFFERENCE, word)

@@ -38,10 +38,11 @@ def print_verdicts(comparison: Comparison) -> None:
     for reason in dict.fromkeys(row.reason for row in hopeless):
         screen.print(f"untested: {reason}")
     if thresholds := comparison.find(Observers, "thresholds"):
-        _print_if_short(comparison, thresholds.frame.drop(columns=["exponent", "lapse"]), screen)
+        frame = thresholds.frame.drop(columns=["exponent", "lapse"])
+        _print_if_short(comparison, frame, screen, thresholds.title)
     elif not rows:  # a run without verdicts shows its numbers instead
-        for frame in list(comparison.values())[:1]:
-            _print_if_short(comparison, frame, screen)
+        for table in list(comparison.tables.values())[:1]:
+            _print_if_short(comparison, table.frame, screen, table.title)
 
 
 def _verdict_table(rows: list[wording.VerdictRow]) -> Table:
@@ -57,10 +58,12 @@ def _verdict_table(rows: list[wording.VerdictRow]) -> Table:
     return table
 
 
-def _print_if_short(comparison: Comparison, frame: pd.DataFrame, screen: Console) -> None:
+def _print_if_short(
+    comparison: Comparison, frame: pd.DataFrame, screen: Console, title: str
+) -> None:
     if len(frame) <= 2 * MAX_ROWS:
         shown = frame.dropna(axis=1, how="all")
-        table = Table(box=box.SIMPLE_HEAD)
+        table = Table(box=box.SIMPLE_HEAD, title=Text(title), title_justify="left")
         for heading in wording.headings(comparison, shown.columns):
             table.add_column(Text(heading))
         for row in shown.itertuples(index=False):

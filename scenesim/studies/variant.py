@@ -54,13 +54,18 @@ def in_variant(error: SettingError, labels: dict[str, Any]) -> SettingError:
 
 
 def describe_sweep(labels: Mapping[str, Any]) -> str:
-    """Name a point of the sweeps in one phrase, as a task's trials and figures do."""
-    swept = {dim: label for dim, label in labels.items() if dim not in ("condition", DIFFERENCE)}
-    words = [dim.rpartition(".")[2] for dim in swept]
-    if len(set(words)) < len(words) or any(map(str.isdecimal, words)):
-        words = [dim.removeprefix("objects.") for dim in swept]
-    values = (label if isinstance(label, str) else f"{label:.12g}" for label in swept.values())
-    return ", ".join(f"{word} = {value}" for word, value in zip(words, values, strict=True))
+    """Name a point of the sweeps in one cell, by which people's trials find the models' own."""
+    return ", ".join(
+        f"{dim} = {label}" if isinstance(label, str) else f"{dim} = {label:.12g}"
+        for dim, label in labels.items()
+        if dim not in ("condition", DIFFERENCE)
+    )
+
+
+def read_sweep(text: str) -> dict[str, str]:
+    """Undo `describe_sweep`, but leave the values as text. Any other text gives nothing."""
+    before, *parts = re.split(r"(?:^|, )([\w-]+(?:\.[\w-]+)+) = ", text)
+    return {} if before else dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 def check_object(name: str, table: Any) -> Generator:

@@ -19,6 +19,7 @@ from scenesim.trials.viewer import Viewer
 
 DIFFERENCE = "difference"  # the last dimension of a task's results
 CUES = ("visibility", "range", "disparity", "parallax")  # the built-in observers
+UNITS = {"nearer": "metres", "denser": "shares of the mean density"}  # of the differences
 SAME_THROUGHOUT = ("ask", "between", "differences", "observers")  # these cannot vary
 MAX_DIFFERENCES = 100
 MAX_POINTS_ACROSS = 512

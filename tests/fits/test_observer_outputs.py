@@ -55,9 +55,9 @@ def test_the_interval_ends_where_the_likelihood_has_fallen_as_far_as_95_percent_
 def test_the_figure_gives_each_estimate_beside_its_name(fit):
     ax, table = ss.plot_trial_fit(fit).axes[0], fit.estimates
     assert ax.get_title() == "estimates, with 95% intervals"
-    names = [label.get_text() for label in ax.get_yticklabels()]
-    assert sorted(names) == sorted(["sd_w", *(f"{name} (fixed)" for name in HELD)])
-    assert [name.split()[0] for name in names] == table["parameter"].tolist()
+    names = [label.get_text().splitlines()[1] for label in ax.get_yticklabels()]
+    assert sorted(names) == sorted(["sd_w", *(f"{name}, fixed" for name in HELD)])
+    assert [name.split(",")[0] for name in names] == table["parameter"].tolist()
     assert_holds(np.concatenate(dots(ax)), table["estimate"], ax.get_yticks())
     place = names.index("sd_w")
     assert_holds(lines(ax)[place], fit.intervals["sd_w"], [place, place])

@@ -96,7 +96,8 @@ def test_the_figure_sets_the_share_of_yes_over_the_fit(trials):
     answers = trials.assign(response=trials["reported_tilt_deg"] > 180, subject="s1")
     fits = ss.fit_subjects(answers, ask="bottom-far", fixed=HELD | {"bias": 0.5})
     fit, (estimates, choices) = fits.fits["s1"], fits.plot().axes
-    assert [label.get_text() for label in estimates.get_yticklabels()] == ["sd_w"]
+    (label,) = estimates.get_yticklabels()
+    assert label.get_text() == "prior SD of rotation (rad/s)\nsd_w"
     assert_holds(*dots(estimates), [fit.parameters["sd_w"]], [0])
     bottom_far = 1 - fit.observer(8).posterior(fit.phi, fit.m).top_far()
     answers = answers.assign(slant=-answers["plane_slant_deg"], fit=0.95 * bottom_far + 0.025)

@@ -109,7 +109,7 @@ def test_too_few_scenes_are_called_untested_and_never_consistent(cli):
     status, output, _ = cli("run", "s.toml", "--out", "a", "--scenes", 9, "--workers", 1)
     assert status == 0 and "consistent" not in output
     assert "untested: a test needs at least 10 scenes" in output
-    assert banner(page_of("a")) == ("untested", "Nothing here is tested against a theory.")
+    assert "Untested: a test needs at least 10 scenes." in Path("a/report.html").read_text("utf-8")
     assert set(chips(page_of("a"))) == {"untested"}
     outcomes = {(row["verdict"], row["p_value"]) for row in theory_rows("a").values()}
     assert outcomes == {("untested", None)}

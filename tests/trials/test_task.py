@@ -62,7 +62,7 @@ def test_the_trial_table_is_balanced_and_says_the_truth():
     )
     table = ss.trial_table(study, scenes=12, workers=1)
     assert list(table)[:6] == ["scene", "condition", "sweep", "ask", "difference", "correct_answer"]
-    assert set(table.sweep) == {"color = red"}
+    assert set(table.sweep) == {"objects.a.color = red"}
     counts = table.groupby(["condition", "difference", "correct_answer"]).size()
     assert len(counts) == 12 and set(counts) == {6}
     assert table.groupby(["scene", "difference"]).correct_answer.nunique().max() == 1

@@ -19,16 +19,11 @@ from scenesim.fits.people import Source
 from scenesim.formats.files import PathLike
 from scenesim.output.folder import Kind
 from scenesim.reporting import style
-from scenesim.reporting.psychometric import (
-    Drawing,
-    Function,
-    describe_condition,
-    observers_functions,
-)
-from scenesim.trials.task import DIFFERENCE, MAX_DIFFERENCES
+from scenesim.reporting.labels import Labels
+from scenesim.reporting.psychometric import Condition, Drawing, Function, observers_functions
+from scenesim.trials.task import DIFFERENCE, MAX_DIFFERENCES, UNITS
 
 MAX_FUNCTIONS = 2000
-UNITS = {"nearer": ", in metres", "denser": ", in shares of the mean density"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +44,7 @@ class ChoiceFit(Fit):
         return table.drop(columns=["trials", "exponent", "lapse"])
 
     def __str__(self) -> str:
-        unit = UNITS.get(self.drawing.ask or "", "")
+        unit = f", in {UNITS[self.drawing.ask]}" if self.drawing.ask in UNITS else ""
         title = f"75% thresholds{unit}, with {100 * self.confidence:g}% intervals"
         shown = self.thresholds.drop(columns=[] if self.thresholds["note"].any() else "note")
         table = shown.to_string(index=False, float_format="{:.3g}".format, na_rep="")
@@ -107,20 +102,21 @@ def fit_choices(
         arrays = (shares[column].to_numpy() for column in (DIFFERENCE, "mean", "trials"))
         fit = fit_threshold(*arrays, confidence=confidence, lapse=lapse)
         labels = dict(zip(LABELS, (who, condition, sweep), strict=True))
-        functions.append(Function(who, describe_condition(condition, sweep), shares, fit, True))
+        functions.append(Function(who, Condition(condition, sweep), shares, fit, True))
         rows.append(labels | {"trials": len(own)} | fit._asdict())
         points.append(pd.DataFrame(labels | dict(shares)))
-    ask = table["ask"].iloc[0] or None
+    ask, study = table["ask"].iloc[0] or None, None
     if models is not None:
         comparison = models if isinstance(models, Comparison) else compare(models)
         beside, ask = _models_beside(comparison, functions, ask)
-        functions = beside + functions
+        functions, study = beside + functions, comparison.study
     unused = [label for label in LABELS if (table[label] == "").all()]
     thresholds, psychometric = (
         frame.drop(columns=unused)
         for frame in (pd.DataFrame(rows), pd.concat(points, ignore_index=True))
     )
-    return ChoiceFit(thresholds, psychometric, confidence, tuple(notes), Drawing(functions, ask))
+    drawing = Drawing(functions, ask, Labels(study))
+    return ChoiceFit(thresholds, psychometric, confidence, tuple(notes), drawing)
 
 
 def _natural(label: str) -> list[str | float]:
@@ -140,8 +136,8 @@ def _models_beside(
     theirs, ours = ({each.condition for each in group} for group in (people, functions))
     if not theirs & ours:
         raise InputError(
-            f"the models' run has the conditions {sorted(ours)[:8]}, but the trials have "
-            f"{sorted(theirs)[:8]}: run the study that was exported"
+            f"the models' run has the conditions {sorted(map(str, ours))[:8]}, but the trials "
+            f"have {sorted(map(str, theirs))[:8]}: run the study that was exported"
         )
     shared = [each for each in functions if each.condition in theirs]
     # An observer without its cue would only repeat the line of chance.

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from scenesim.fits.base import Layout
 from scenesim.fits.responses.predictions import ERROR_EDGES
 from scenesim.fits.responses.table import SIDES_DEG, SLANT
+from scenesim.reporting.labels import Labels
 from scenesim.reporting.style import COLORS
 from scenesim.sfm.grids import midpoints
 
@@ -30,13 +31,13 @@ def arrange(estimates: Callable[[Axes], None], responses: pd.DataFrame, ask: str
         panels.append(partial(draw_tilt_errors, responses))
     if SLANT in responses:
         panels.append(partial(draw_slants, responses))
-    return Layout(panels, "012"[: len(panels)], (4 * len(panels), 3.9))
+    return Layout(panels, "012"[: len(panels)], (4 * len(panels) + 1, 3.9))
 
 
 def draw_estimates(estimates: pd.DataFrame, confidence: float, ax: Axes) -> None:
     names, is_identified = estimates["parameter"], estimates["status"] == "identified"
     _draw_intervals(estimates.assign(place=range(len(names))), confidence, ax, size=1)
-    labels = names.where(is_identified, names + " (" + estimates["status"] + ")")
+    labels = names.map(_describe) + (", " + estimates["status"]).mask(is_identified, "")
     ax.set_yticks(range(len(labels)), labels)
 
 
@@ -49,11 +50,16 @@ def draw_subjects(estimates: pd.DataFrame, confidence: float, ax: Axes) -> None:
     count = max(len(subjects), 1)
     places = bands + 0.7 * ((turns + 0.5) / count - 0.5)
     _draw_intervals(fitted.assign(place=places), confidence, ax, size=min(2 / count**0.5, 1))
-    ax.set_yticks(range(len(names)), names)
+    ax.set_yticks(range(len(names)), map(_describe, names))
     ax.set_yticks(np.arange(len(names)) - 0.5, minor=True)
     ax.grid(which="major", axis="y", visible=False)
     ax.grid(which="minor", axis="y", color="0.9")
     ax.set_xlabel("subjects in order, downwards; grey is unidentified")
+
+
+def _describe(parameter: str) -> str:
+    """Give its words and unit, and below them the name that the tables have."""
+    return f"{Labels()[parameter]}\n{parameter}"
 
 
 def _draw_intervals(estimates: pd.DataFrame, confidence: float, ax: Axes, size: float) -> None:
