@@ -46,19 +46,27 @@ def as_route(cameras: Camera | Sequence[Camera]) -> Route:
 
 
 class ObjectMotion(Settings):
-    """Steady rigid motion about the object's centre, in m/s and rad/s."""
+    """Steady rigid motion about the object's centre."""
 
     velocity: Vector = (0, 0, 0)
+    """Of its centre, in m/s."""
     angular_velocity: Vector = (0, 0, 0)
+    """In rad/s, right-handed about this vector."""
     relative_to: Literal["world", "viewer"] = "world"
+    """With `"viewer"`, both are in the viewer's axes, and the viewer carries the object along."""
 
 
 class Generator(Settings):
     """Parameters that, with an rng, give shapes. Subclasses give `kind` its one value."""
 
     kind: str
+    """Which kind of object this is."""
     name: str = ""
+    """What other settings call it. The default is its kind, and a second of one kind gets a number,
+    as in `clutter_2`.
+    """
     motion: ObjectMotion | None = None
+    """How it moves. Without this it stands still."""
 
     depends_on_view: ClassVar[bool] = False  # whether what it draws changes with the cameras
     needs_pilot: ClassVar[bool] = False  # only drawing it shows where it is

@@ -43,36 +43,75 @@ STICKING_OUT = 0.05  # the share of hits that default bins may leave in front of
 class Clutter(Generator):
     """Objects whose centres lie at random between two depths, without lateral limit by default.
 
-    Give one size: `radius` (disks and spheres), `width` (squares), or `equivalent_radius`, that of
-    the disk with the same mean silhouette along z. A mesh keeps its own size, times `scale`.
-    Give one amount: `density`, `attenuation`, `leaf_area_index` or `count`.
+    Give one size: `radius`, `width`, `equivalent_radius` or `scale`. Each takes a number or a
+    distribution, such as `{ uniform = [0.01, 0.05] }`. Give one amount: `density`, `attenuation`,
+    `leaf_area_index` or `count`.
+
+    Conditions that differ only in `color`, `luminance` or `clear` share their objects.
     """
 
     kind: Literal["clutter"] = "clutter"
     shape: Literal["disk", "square", "sphere", "mesh"] = "disk"
-    mesh: MeshFile | None = None  # the element of shape "mesh"; its up axis counts as its normal
+    """The shape of each object."""
+    mesh: MeshFile | None = None
+    """The file that `shape = "mesh"` scatters. Its up axis counts as its normal."""
     radius: Positive | MixedSizes | None = None
+    """Of a disk or a sphere, in metres."""
     width: Positive | MixedSizes | None = None
+    """Of a square, in metres."""
     equivalent_radius: Positive | MixedSizes | None = None
+    """That of the disk with the same mean silhouette along z, in metres. Meshes have none."""
     scale: Positive | MixedSizes | None = None
-    density: NonNegative | None = None  # centres per cubic metre
-    attenuation: NonNegative | None = None  # per metre along z: density times mean silhouette
-    leaf_area_index: NonNegative | None = None  # one-sided leaf area over a unit area of ground
-    leaf_area_axis: Vector | None = None  # at right angles to that ground; by default `axis`
-    count: Annotated[Whole, Field(ge=0, le=MAX_PRIMITIVES)] | None = None  # in its whole box
+    """A factor on the size of a mesh. Without it, the mesh keeps its own size."""
+    density: NonNegative | None = None
+    """Centres per cubic metre."""
+    attenuation: NonNegative | None = None
+    """Per metre along z: the density times the mean silhouette. Meshes have none."""
+    leaf_area_index: NonNegative | None = None
+    """One-sided leaf area over a unit area of ground. Spheres have none."""
+    leaf_area_axis: Vector | None = None
+    """The normal of that ground, by default `axis`. The clutter must end along it, so `[0, 1, 0]`
+    needs `y_range`. With `[0, 0, 1]`, leaf area is counted from near to far.
+    """
+    count: Annotated[Whole, Field(ge=0, le=MAX_PRIMITIVES)] | None = None
+    """Exactly so many objects in the box of `x_range`, `y_range` and `depth`. Those that `clear`
+    removes are made up elsewhere. Such clutter has no theory and no `clumps`.
+    """
     depth: Interval
-    # A distribution, or one angle in degrees between the normals and `axis`.
+    """`[near, far]`: the z of the centres, in metres. `near` may be behind the eye."""
     orientation: Distribution | Annotated[Number, Field(ge=0, le=90)] | None = None
+    """How the normals lie about `axis`: along it, at random, by one of de Wit's distributions of
+    leaf angles, or at one angle in degrees. Without this, disks are `"facing"` and the rest
+    `"isotropic"`.
+    """
     axis: Vector = (0, 0, 1)
-    # Relative density at evenly spaced depths, from near to far; linear in between.
+    """The direction that `orientation` refers to. The default suits a view straight into a canopy.
+    For one seen from the side, give `[0, 1, 0]`.
+    """
     profile: Annotated[tuple[NonNegative, ...], Field(min_length=2, max_length=256)] | None = None
+    """Relative densities at evenly spaced depths from near to far, linear in between. The amount is
+    then the mean. Without this the density is uniform.
+    """
     clumps: Clumps | None = None
-    color: Palette | None = None  # each object draws one
+    """Gathers the objects into clumps. Without this they are independent."""
+    color: Palette | None = None
+    """A name, a grey level, or red, green and blue from 0 to 1. Of a list of names or triples, each
+    object draws one. It covers a mesh's own paint. The default is grey, or white with `luminance`.
+    """
     luminance: Luminance | None = None
+    """A factor on the colour that follows depth. The shading `flat` shows it unchanged."""
     clear: Clearance | None = None
+    """Keeps the objects away from the targets: a distance in metres, or a table. Such clutter has
+    no theory.
+    """
     x_range: Interval | None = None
+    """Limits on the x of the centres, in metres. Without this there are none."""
     y_range: Interval | None = None
-    sight_distance: Positive | None = None  # from the eyes, beyond which objects may be left out
+    """The same for y."""
+    sight_distance: Positive | None = None
+    """Metres from the eyes beyond which objects may be left out. It ends a view that would hold too
+    many objects, at the cost of the theory: see docs/cameras.md#clutter-along-a-path.
+    """
 
     depends_on_view: ClassVar[bool] = True
     not_drawing: ClassVar[set[str]] = {"motion", "color", "luminance"}
@@ -118,7 +157,11 @@ class Clutter(Generator):
         )
 
     def sample(self, cameras: Camera | Sequence[Camera], rng: np.random.Generator | int) -> Shape:
-        """Draw all the objects that can show in these cameras, or hide a point from one of them."""
+        """Draw all the objects that can show in these cameras, or hide a point from one of them.
+
+        `rng` is a NumPy Generator or a seed. Views from other cameras are refused if they could
+        miss objects.
+        """
         if self.clear:
             raise SettingError("needs the targets of a study: use its scene() or trial()", "clear")
         return self._draw(as_route(cameras), as_rng(rng))

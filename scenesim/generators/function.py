@@ -14,13 +14,21 @@ from scenesim.settings import PositiveInterval, Vector
 
 
 class FunctionGenerator(Generator):
-    """Calls `function(cameras, rng, **options)`, which returns shapes or a scene."""
+    """Shapes that a Python function of yours draws: see docs/extending.md."""
 
     kind: Literal["function"] = "function"
-    function: Callable[..., Any] | str  # a stored study knows only its name
+    function: Callable[..., Any] | str
+    """It is called as `function(cameras, rng, **options)`, and returns shapes or a scene. A stored
+    study knows only its name.
+    """
     options: dict[str, Any] = {}
-    center: Vector = (0, 0, 0)  # what it turns about, if it moves
-    depth: PositiveInterval | None = None  # the z that it spans, for the default bins
+    """Keyword arguments for the function, which conditions and sweeps can vary."""
+    center: Vector = (0, 0, 0)
+    """The point that it turns about if it moves, and that a viewer who fixates it looks at."""
+    depth: PositiveInterval | None = None
+    """`[near, far]`: the z that it spans, for the default bins. Without this, or for a turned
+    viewer or bins of speed, it is drawn eight extra times to see where its shapes are.
+    """
 
     depends_on_view: ClassVar[bool] = True
     needs_pilot: ClassVar[bool] = True

@@ -16,12 +16,16 @@ from scenesim.settings import Positive, Settings, Vector
 
 
 class MeshFile(Settings):
-    """An OBJ, PLY, STL or glTF file, and how to read it."""
+    """An OBJ, PLY, STL or glTF file, and how to read it: see docs/formats.md."""
 
     path: File
+    """The file, relative to the study file."""
     up: pose.Up = "y"
-    scale: Positive = 1.0  # metres for each unit of the file
-    cutouts: bool = True  # cut away what a texture's alpha makes transparent
+    """The axis of the file that points up."""
+    scale: Positive = 1.0
+    """Metres for each unit of the file."""
+    cutouts: bool = True
+    """Whether to cut away what a texture's alpha makes transparent."""
 
     def load(self) -> Mesh:
         """Return the mesh in metres, with up along -y."""
@@ -49,13 +53,18 @@ def _read(path: Path, up: str, cutouts: bool, stamps: object) -> Mesh:
 
 
 class PlacedMesh(MeshFile, Generator):
-    """One copy of a mesh file. Its `origin` is put at `position`, and it turns about that."""
+    """One copy of an OBJ, PLY, STL or glTF file: see docs/formats.md."""
 
     kind: Literal["mesh"] = "mesh"
     position: Vector = (0, 0, 0)
+    """Where its `origin` is put, in metres."""
     # "base" is the middle of the bottom of its bounding box; "file" keeps the file's own origin.
     origin: Literal["center", "base", "file"] = "center"
-    rotation_deg: Vector = (0, 0, 0)  # a rotation vector: about its direction, by its length
+    """The point of the mesh that goes to `position`: the centre of its bounding box, the middle of
+    that box's base, or the file's own origin.
+    """
+    rotation_deg: Vector = (0, 0, 0)
+    """A turn about `position`, right-handed about this vector and by its length."""
 
     def place(self) -> Mesh:
         """Return the mesh at its place in the world."""

@@ -34,24 +34,30 @@ class _PlaneGenerator(Generator):
 
 
 class SlantedPlane(_PlaneGenerator):
-    """A plane that crosses the z axis at `distance`, and recedes towards `tilt_deg`."""
+    """An unbounded plane, as a backdrop or a stimulus. The theory allows for it."""
 
     kind: Literal["plane"] = "plane"
     distance: Positive
+    """Where it crosses the z axis, in metres."""
     slant_deg: Annotated[Number, Field(gt=-90, lt=90)] = 0
+    """The angle between its normal and the z axis."""
     tilt_deg: Number = 90
+    """The direction in which it recedes, counterclockwise from the right. A floor has 90."""
 
     def place(self) -> Plane:
+        """Return it as a shape."""
         normal = slanted_normal(self.slant_deg, self.tilt_deg)
         return Plane((0, 0, self.distance), normal, name=self.name)
 
 
 class Ground(_PlaneGenerator):
-    """Level ground, `below` the world's origin by some metres: at y = `below`."""
+    """Level, unbounded ground. The theory allows for it."""
 
     kind: Literal["ground"] = "ground"
     below: Number = 1.6
+    """How far it lies below the world's origin, in metres. This is its y."""
 
     def place(self) -> Plane:
+        """Return it as a shape, labelled "ground"."""
         earth = (0.45, 0.42, 0.3)
         return Plane((0, self.below, 0), (0, -1, 0), name=self.name, label="ground", color=earth)

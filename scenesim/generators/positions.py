@@ -23,10 +23,15 @@ Region = Volume | Corridor
 
 
 class Clumps(Settings):
-    """A Thomas process: each clump has a Poisson number of objects, spread about its middle."""
+    """A Thomas process: each clump has a Poisson number of objects, spread about its middle.
 
-    size: Annotated[Positive, Field(le=1e6)]  # mean objects in a clump
-    spread: Positive  # their SD along each axis, in metres
+    Clumps are refused if over 10 million points would be drawn, and 99% of them in vain.
+    """
+
+    size: Annotated[Positive, Field(le=1e6)]
+    """The mean number of objects in a clump."""
+    spread: Positive
+    """Their SD from its middle along each axis, in metres."""
 
 
 @lru_cache(maxsize=64)  # every scene of a study asks for the same

@@ -12,13 +12,20 @@ NODES = 24  # of the quadrature that stands for a continuous distribution in the
 
 
 class MixedSizes(Settings):
-    """`uniform = [low, high]`; `power_law = [low, high]` with an `exponent`; or some `values`."""
+    """A distribution of sizes, in place of one size. Give `uniform`, `power_law` or `values`."""
 
     uniform: PositiveInterval | None = None
+    """`[low, high]`, between which all sizes are equally common."""
     power_law: PositiveInterval | None = None
-    exponent: Annotated[Number, Field(ge=-10, le=10)] | None = None  # density ~ size**-exponent
+    """`[low, high]`, between which the density of sizes goes as size to the power of `-exponent`.
+    """
+    exponent: Annotated[Number, Field(ge=-10, le=10)] | None = None
+    """That of `power_law`, from -10 to 10."""
     values: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=32)] | None = None
-    weights: tuple[Positive, ...] | None = None  # relative numbers of the values; equal by default
+    """Up to 32 sizes."""
+    weights: tuple[Positive, ...] | None = None
+    """The relative number of objects of each of the `values`. Without this they are equally common.
+    """
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -35,12 +35,15 @@ class Camera:
     - "orthographic": parallel rays from an image that is `width` metres wide.
 
     `principal_point` is the (column, row) of the optical axis, by default the image's centre.
-    `rotation` (3 x 3, or a SciPy `Rotation`) takes the camera's axes to the world's; `look_at`
-    instead turns it to a point and keeps it level.
+    `position` is in metres. `rotation` (3 x 3, or a SciPy `Rotation`) takes the camera's axes to
+    the world's; `look_at` instead turns it to a point and keeps it level. See docs/cameras.md.
     """
 
     optics: Lens
-    focal: Focal  # pixels for each unit of x/z, each radian or each metre, as the lens has it
+    focal: Focal
+    """Pixels for each unit of x/z, each radian or each metre, as the lens has it. It is one number,
+    or (fx, fy) if they differ.
+    """
     resolution: tuple[int, int]
     position: Floats
     rotation: Floats
@@ -166,10 +169,12 @@ class Camera:
 
     @cached_property
     def world_from_camera(self) -> Floats:
+        """Its pose, as a 4 x 4 matrix."""
         return pose.rigid(self.rotation, self.position)
 
     @cached_property
     def camera_from_world(self) -> Floats:
+        """The inverse of its pose."""
         return pose.invert(self.world_from_camera)
 
     @cached_property
@@ -276,7 +281,7 @@ class Camera:
         return np.asarray(across & (rows >= -0.5) & (rows < height - 0.5))
 
     def moved(self, transform: Floats) -> "Camera":
-        """Return this camera after a rigid transform of the world."""
+        """Return this camera after a rigid 4 x 4 transform of the world."""
         world_from_camera = pose.as_transform(transform, "transform") @ self.world_from_camera
         return self.placed(world_from_camera[:3, 3].copy(), world_from_camera[:3, :3].copy())
 

@@ -60,7 +60,7 @@ def unmet_rectification(left: Camera, right: Camera, *, pixels: float = 1e-6) ->
 def screen_camera(
     eye: ArrayLike, *, width: float, distance: float, resolution: tuple[int, int]
 ) -> Camera:
-    """Return the camera whose image is a fixed screen, as seen from `eye`.
+    """Return the camera whose image is a fixed screen, as seen from the point `eye`.
 
     The screen is `width` metres wide, faces along z, and is centred on (0, 0, `distance`).
     """

@@ -20,6 +20,7 @@ class Scene:
     """Shapes whose objects are numbered from 0, in order. Lists and scenes within are flattened."""
 
     shapes: tuple[Shape, ...]
+    """Its shapes, in order."""
     first_ids: tuple[int, ...]  # each shape's first id, and then the number of ids
 
     def __init__(self, shapes: Shapes = ()) -> None:
@@ -40,6 +41,7 @@ class Scene:
 
     @property
     def object_count(self) -> int:
+        """The number of objects, and so of ids."""
         return self.first_ids[-1]
 
     def shape_of(self, ids: ArrayLike) -> Ints:

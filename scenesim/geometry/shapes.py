@@ -45,14 +45,24 @@ class GeometryKey:
 
 
 class Shape:
-    """The traits that all shapes share. Shapes are frozen: `replace` gives a changed one."""
+    """The traits that every shape takes as keywords.
 
-    label: str  # the class of its objects, such as "leaf"; by default the kind of shape
-    name: str = ""  # the object of a study that it belongs to
-    color: Color | Floats = GREY  # red, green and blue from 0 to 1, or a row for each object
-    motion: Motion = STILL  # in the world's axes, about `center`
-    pivot: Floats | None = None  # the centre of rotation in its own frame, if not the middle
-    pose: Floats = pose.IDENTITY  # world_from_shape: moving a shape leaves its arrays alone
+    Shapes are frozen, and `replace` gives a changed one. They keep the arrays that you give them,
+    without copying, so do not change those afterwards.
+    """
+
+    label: str
+    """The class of its objects, such as "leaf". The default is the kind of shape."""
+    name: str = ""
+    """The object of a study that it belongs to."""
+    color: Color | Floats = GREY
+    """A name, or red, green and blue from 0 to 1, or one of those for each object."""
+    motion: Motion = STILL
+    """Its `Motion`, in the world's axes and about `center`."""
+    pivot: Floats | None = None
+    """The point that it turns about, in its own frame. The default is its middle."""
+    pose: Floats = pose.IDENTITY
+    """A rigid 4 x 4 transform from its arrays to the world."""
     volume: Volume | Corridor | None = None  # sampled clutter is complete only for rays in here
     key: GeometryKey  # shared with the shapes that `replace` and `at` make of it
 
@@ -129,9 +139,9 @@ def _as_radii(radii: ArrayLike, count: int) -> Floats:
 
 @dataclass(frozen=True, eq=False, init=False)
 class Disks(Scatter):
-    """True disks: `centers` and `normals` of shape (n, 3), and `radii` of shape (n,).
+    """True disks: `centers` and `normals` of shape (n, 3), and `radii` of shape (n,), in metres.
 
-    One normal or one radius serves all.
+    One normal or one radius serves all. Like every shape, they take `label`, `color` and `motion`.
     """
 
     centers: Floats

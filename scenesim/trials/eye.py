@@ -21,7 +21,11 @@ from scenesim.trials.streams import Stream
 
 
 class Eye:
-    """Its images are indexed [row, column]."""
+    """One eye in one frame, with its picture and its ground truth. Each is computed on first use.
+
+    `camera` is its `Camera`, `side` is "left" or "right", and `frame` is the frame's number. Its
+    images are indexed [row, column], with the units and signs of docs/conventions.md.
+    """
 
     # In users' maps, where it is not known whether the other eye sees the point.
     undecided: Bools | None = None
@@ -56,14 +60,17 @@ class Eye:
 
     @on_demand
     def view(self) -> View:
+        """What it sees, as `render` gives it."""
         return rendering.render(self.scene, self.camera, backend=self.setup.backend, ids=True)
 
     @property
     def depth(self) -> Floats32:
+        """The view's depth, in metres; inf where nothing is seen."""
         return self.view.depth
 
     @property
     def ids(self) -> Ints32:
+        """The view's ids; -1 where nothing is seen."""
         if self.view.ids is None:
             raise InputError(f"this {LACKING[Data.IDS]}")
         return self.view.ids
@@ -90,7 +97,7 @@ class Eye:
 
     @on_demand
     def flow(self) -> Floats32:
-        """The instantaneous flow, in pixels per second."""
+        """The instantaneous flow in pixels per second, with u and v on the last axis."""
         frame = self.setup.frames[self.frame]
         motion = frame.motion if self.side == frame.side else frame.other_motion
         flow = rendering.optic_flow(self.scene, self.view, motion)
@@ -99,9 +106,11 @@ class Eye:
     def frame_flow(
         self, step: int = 1, side: Side | None = None, *, sky: bool = False
     ) -> "rendering.FrameFlow":
-        """Return the flow in pixels to the frame `step` later, by default in the same eye.
+        """Return the `flow` in pixels to the frame `step` later, and its masks.
 
-        With `sky`, pixels that see nothing get the flow of a point at infinity.
+        Those are `hidden` and `out_of_view`. A `step` of -1 goes back. The flow ends in the same
+        eye, unless `side` names the other. With `sky`, pixels that see nothing get the flow of a
+        point at infinity.
         """
         camera = self._camera_of(side or self.side, self.frame + step)
         now, then = self.setup.frames[self.frame], self.setup.frames[self.frame + step]

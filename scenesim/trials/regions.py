@@ -46,16 +46,19 @@ Span = Annotated[Interval, AfterValidator(_within_image)]
 
 
 class Region(Settings):
-    """Vertical strips, as shares of the width from the left, and of the height from the top.
-
-    With `eccentricity_deg`, it is the part of them between two angles from the line of sight.
-    """
+    """A part of the image that is measured apart, as in `regions.top = { rows = [0, 0.5] }`."""
 
     columns: Annotated[tuple[Span, ...], Field(min_length=1), BeforeValidator(_as_strips)] = (
         (0, 1),
     )
+    """`[left, right]`, as shares of the width, or a list of such strips from left to right."""
     rows: Annotated[Span, BeforeValidator(_as_band)] = (0, 1)
+    """`[top, bottom]`, as shares of the height."""
     eccentricity_deg: Annotated[Interval, AfterValidator(_within_sphere)] | None = None
+    """Keeps only the ring between two true angles from the line of sight, as far as it lies in the
+    image. That line is the optical axis, but for off-axis eyes and screens it is the ray to the
+    point that they converge on or fixate. An orthographic lens has no rings.
+    """
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -33,17 +33,28 @@ class on_demand(Generic[Value]):
 
 
 class Look(Settings):
-    """How pictures look. What is left out is the same for all the scenes of a study."""
+    """How pictures look: see docs/images.md. All of a study's scenes share the defaults."""
 
     shading: Shading = "noise"
+    """What the picture shows of each surface."""
     texture_size: Positive | None = None
+    """The grain of a texture or a dot's diameter, in metres. The default is about four pixels in
+    the first scene, or 1/256 for `"natural"`.
+    """
     depth_range: PositiveInterval | None = None
+    """The `[near, far]` of the shading `"depth"`. The default is that of the objects."""
     supersample: Annotated[Count, Field(le=MAX_SUPERSAMPLE)] = 2
+    """The samples on each side of a pixel, at most 16."""
     background: OneColor | None = None
+    """A colour for the pixels that see nothing, in place of the sky or of black."""
     gamma: Annotated[Number, Field(ge=GAMMAS[0], le=GAMMAS[1])] = 1
+    """That of the display on which the light is to be linear, from 0.2 to 5."""
     light: Vector = LIGHT
+    """The direction towards the light or the sun, in the world."""
     blur: Annotated[Number, Field(ge=0, le=MAX_BLUR)] = 0
+    """The SD of a Gaussian blur, in pixels, at most 100."""
     sensor_noise: Annotated[Number, Field(ge=0, le=1)] = 0
+    """The SD of Gaussian noise in each channel, as a share of full light."""
 
     @field_validator("light")
     @classmethod

@@ -17,9 +17,10 @@ from scenesim.trials.streams import Stream
 
 
 class Trial(Eye):
-    """What a measure is given. Its own images are those of the right eye in the first frame.
+    """One scene under one condition, which is what a measure is given.
 
-    Of a user's map, they are those of the map's eye.
+    It is also an `Eye`: the right one in the first frame, or the eye of a user's map. `index` is
+    the scene's number, and `setup.frames` lists the frames.
     """
 
     def __init__(self, stage: Stage, index: int) -> None:
@@ -72,6 +73,7 @@ class Trial(Eye):
     @property
     def without_targets(self) -> "Trial":
         # Not cached as self: a cycle would keep every scene's images until a collection.
+        """The same trial with its targets left out, as most measures see it."""
         return self._clutter_only or self
 
     @on_demand

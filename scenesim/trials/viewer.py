@@ -50,55 +50,122 @@ OPTIONS = {
 
 
 class ViewerMotion(Settings):
-    """In the viewer's axes at time 0: m/s, rad/s, and a sine's amplitude in metres and its Hz."""
+    """How the head moves. All vectors are in its own axes at time 0."""
 
     velocity: Vector = (0, 0, 0)
+    """In m/s."""
     angular_velocity: Vector = (0, 0, 0)
+    """In rad/s, right-handed about this vector."""
     sway: Vector = (0, 0, 0)
+    """The amplitude of a sine that starts at its centre, in metres."""
     frequency: Annotated[Positive, Field(le=100)] = 0.5
+    """That of the sway, in Hz."""
 
 
 class Screen(Settings):
-    """A display fixed in the world, centred on the z axis. Its pixels are the viewer's."""
+    """A display that is fixed in the world, centred on the z axis. Its pixels are the viewer's."""
 
     width: Positive
+    """In metres."""
     distance: Positive
+    """Its z, in metres."""
 
 
 class Viewer(Settings):
-    """A head with one eye, or two that are `iod` metres apart."""
+    """A head with one eye or two: their lens, where it stands and how it moves.
+
+    docs/cameras.md explains the lenses, calibrations and trajectories.
+    """
 
     # A key that is None is no part of a study's identity.
     lens: LensName | None = None
-    fov_deg: Positive | None = None  # 12 for a pinhole, unless focal or a screen decides it
+    """The kind of lens. The default is `"pinhole"`, or what the calibration says."""
+    fov_deg: Positive | None = None
+    """The full horizontal angle, or that across a fisheye's image circle. Without this or `focal`,
+    a pinhole has 12, a fisheye 180 and an equirectangular lens the whole sphere.
+    """
     focal: Positive | tuple[Positive, Positive] | None = None
+    """The focal length in pixels, as one number or `[fx, fy]`, in place of `fov_deg`. A fisheye
+    takes both.
+    """
     width: Positive | None = None
+    """The width of an orthographic lens's image, in metres."""
     principal_point: tuple[Number, Number] | None = None
+    """The `[column, row]` of the optical axis, by default the image's centre."""
     distortion: tuple[Number, ...] | None = None
+    """OpenCV's 4, 5 or 8 coefficients for a pinhole, or the 4 of `cv2.fisheye`."""
     resolution: tuple[Side, Side] = (512, 512)
+    """The width and the height, in pixels. With a calibration the default is the file's, and
+    another size of the same shape scales its cameras.
+    """
     iod: NonNegative = 0
+    """The distance between the eyes, in metres. With 0 there is one eye. With a calibration the
+    default is its baseline, 0 keeps its left camera, and a file of one camera gives a parallel
+    pair.
+    """
     eyes: Eyes = "parallel"
-    convergence: Positive | None = None  # the distance of zero disparity; by default, of fixation
+    """`"off-axis"` shifts the two images, and `"toe-in"` turns the eyes, so that the distance
+    `convergence` has no disparity.
+    """
+    convergence: Positive | None = None
+    """The distance of zero disparity, in metres. The default is that of `fixate`."""
     screen: Screen | None = None
+    """A fixed display, in place of a lens. Each image is then that screen, wherever the head is."""
     position: Vector = (0, 0, 0)
+    """The point midway between the eyes, in metres."""
     look_at: Vector | None = None
+    """A point to face at the start, in place of `yaw_deg` and `pitch_deg`. Without any of them, the
+    head faces along z.
+    """
     rotation: tuple[Vector, Vector, Vector] | None = None
-    yaw_deg: Number | None = None  # to the right
-    pitch_deg: Annotated[Number, Field(ge=-90, le=90)] | None = None  # up
-    roll_deg: Number | None = None  # about the line of sight, with the right side going down
-    fixate: Vector | str | None = None  # a point, or an object's name
+    """The 3 x 3 matrix from the head's axes to the world's, in place of `look_at` and the angles.
+    """
+    yaw_deg: Number | None = None
+    """A turn of the head to the right."""
+    pitch_deg: Annotated[Number, Field(ge=-90, le=90)] | None = None
+    """A turn of the head upward. At 90 it looks straight up."""
+    roll_deg: Number | None = None
+    """A turn about the line of sight, with the right side going down."""
+    fixate: Vector | str | None = None
+    """A point or an object's name, which the head then pursues, keeping its roll. Before a screen
+    the eyes alone turn, which changes their flow but not the pictures.
+    """
     motion: ViewerMotion | None = None
-    replay: bool = False  # the head stays still, and the scene takes the inverse motion
+    """How the head moves. Without this or a trajectory it is still."""
+    replay: bool = False
+    """The head stays still and the scene takes the inverse motion, which gives the same pictures
+    and the same flow. Before a screen, the flow is that of those pictures at the still eye, and
+    there is no theory.
+    """
     frames: Annotated[Count, Field(le=MAX_FRAMES)] = 1
-    rate: Positive = 60  # frames per second, unless they have time stamps
-    calibration: File | None = None  # which gives the defaults of resolution and iod
+    """The number of frames, at most 10,000. With a trajectory the default is all the poses taken.
+    """
+    rate: Positive = 60
+    """Frames a second, unless a trajectory has time stamps."""
+    calibration: File | None = None
+    """A file of OpenCV, ROS, Middlebury or KITTI that gives the cameras: see docs/formats.md."""
     calibration_pair: KittiPair | None = None
+    """Which two of KITTI's four cameras to take."""
     rectified: bool | None = None
-    trajectory: Annotated[Any, BeforeValidator(as_source)] = None  # which gives that of frames
+    """True takes the calibration's cameras for rectified images, and false those for raw ones. The
+    default is raw, if the file has that.
+    """
+    trajectory: Annotated[Any, BeforeValidator(as_source)] = None
+    """A TUM or KITTI file with a pose for each frame, or a list of such rows. In Python it may also
+    be an array of shape (n, 3, 4) or (n, 4, 4).
+    """
     trajectory_up: pose.Up | None = None
+    """The axis of the trajectory's world that points up. The default is `"-y"`, as in KITTI. TUM
+    and ROS have `"z"`: their x, y and z then become our x, z and -y.
+    """
     trajectory_camera: CameraAxes | None = None
+    """The axes of the trajectory's camera. The default, `"opencv"`, is also TUM's and KITTI's.
+    `"opengl"` looks along -z with y up, and `"ros"` along x with z up.
+    """
     trajectory_start: Annotated[Whole, Field(ge=0)] | None = None
+    """The first pose to take, counted from 0, which is the default."""
     trajectory_step: Count | None = None
+    """Takes only every so many poses. The default takes each."""
 
     @model_validator(mode="before")
     @classmethod

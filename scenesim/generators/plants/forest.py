@@ -32,28 +32,45 @@ def _as_plants(plants: Any) -> list[Any]:
 
 
 class Forest(Generator):
-    """Plants at random places, each a turned and scaled copy of one of a few variants.
+    """Plants at random places on level ground: a forest, a hedge or a meadow. See docs/plants.md.
 
-    `plants` lists the kinds, as names of presets or as trees, whose own position, turn and motion
-    play no part. Give either `count` or `density`.
+    Each is a turned and scaled copy of one of a few variants. Give either `count` or `density`, for
+    at most a million plants.
     """
 
     kind: Literal["forest"] = "forest"
     plants: Annotated[tuple[Tree, ...], Field(min_length=1), BeforeValidator(_as_plants)] = Field(
         default="broadleaf", validate_default=True
     )
-    shares: tuple[Positive, ...] | None = None  # how common each kind is; equal by default
-    variants: Annotated[Count, Field(le=1000)] = 3  # plants grown of each kind that has no seed
-    x_range: Interval = (-20, 20)  # where their feet stand
+    """One kind of plant or a list of them: names of presets, `Tree`s, or tables of a tree's keys.
+    Their `position`, `turn_deg` and `motion` play no part.
+    """
+    shares: tuple[Positive, ...] | None = None
+    """How common each kind is. Without this they are equally common."""
+    variants: Annotated[Count, Field(le=1000)] = 3
+    """The plants that are grown of each kind, or one if the kind has a `seed`."""
+    x_range: Interval = (-20, 20)
+    """The limits on the x of their feet, in metres."""
     z_range: Interval = (10, 50)
-    below: Number = 1.6  # the y of the ground
+    """The same for z."""
+    below: Number = 1.6
+    """The y of their feet. The ground itself is a separate object."""
     count: Tally | None = None
-    density: NonNegative | None = None  # per square metre
-    spacing: NonNegative = 0  # the least distance between feet
-    height_variation: Annotated[NonNegative, Field(lt=1)] = 0.2  # scales are uniform in 1 +- this
+    """The number of plants."""
+    density: NonNegative | None = None
+    """Plants per square metre. Without `spacing`, their number is Poisson."""
+    spacing: NonNegative = 0
+    """The least distance between two feet, in metres."""
+    height_variation: Annotated[NonNegative, Field(lt=1)] = 0.2
+    """Each copy is scaled, leaves and all, by a factor that is uniform within this of 1."""
     random_turn: bool = True
-    avoid_eyes: bool = True  # plant nothing whose bounding cylinder holds an eye
-    clearance: Positive | None = None  # in its place: prune all that is so near the eyes' path
+    """Whether each copy is turned at random."""
+    avoid_eyes: bool = True
+    """Plants nothing whose bounding cylinder comes within 0.2 m of an eye. That leaves a clearing
+    as wide as a crown, so turn it off to stand under the canopy.
+    """
+    clearance: Positive | None = None
+    """Metres to keep free about each eye's path, by pruning. It takes the place of `avoid_eyes`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

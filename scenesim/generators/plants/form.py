@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from scenesim.generators.coloring import OneColor
 from scenesim.generators.plants.presets import LEAVES, CrownShape, LeafShape
 from scenesim.settings import Count, NonNegative, Number, Settings, Whole
 
@@ -35,48 +36,88 @@ def of_order(values: tuple[Value, ...], index: int) -> Value:
 class TreeForm(Settings):
     """What a plant looks like, wherever it stands. Sizes of wood are relative to its height."""
 
-    height: Annotated[Number, Field(ge=1e-3, le=1e3)] = 7  # from the foot to the highest twig
+    height: Annotated[Number, Field(ge=1e-3, le=1e3)] = 7
+    """Metres from the foot to the highest twig. Leaves may stand above it. Wood scales with it,
+    while leaves keep their size and change in number.
+    """
 
-    crown_shape: CrownShape = "round"  # the outline that branches stop at
-    crown_ratio: Annotated[Share, Field(ge=0.01)] = 0.76  # the crown's length over the height
-    crown_spread: Ratio = 0.9  # the crown's width over the height
-    raggedness: Annotated[Share, Field(le=0.9)] = 0.2  # how far short of the outline a limb may end
+    crown_shape: CrownShape = "round"
+    """The outline at which branches stop."""
+    crown_ratio: Annotated[Share, Field(ge=0.01)] = 0.76
+    """The crown's length over the height."""
+    crown_spread: Ratio = 0.9
+    """The outline's greatest width over the height."""
+    raggedness: Annotated[Share, Field(le=0.9)] = 0.2
+    """The greatest share by which a limb, with all that it bears, falls short of the outline."""
 
-    stems: Tally = 1  # trunks that rise from the foot
-    lean_deg: Annotated[Angle, Field(le=85)] = 3  # the most that they lean at the foot
-    slenderness: Annotated[Number, Field(ge=1)] = 24  # the height over a trunk's diameter
-    apical_dominance: Share = 0.5  # 1: the trunk runs to the top; 0: it forks at the crown's base
-    pipe_exponent: Annotated[Number, Field(ge=1)] = 2.2  # radius to this power is kept at a fork
+    stems: Tally = 1
+    """The number of trunks that rise from the foot."""
+    lean_deg: Annotated[Angle, Field(le=85)] = 3
+    """The most that they lean at the foot."""
+    slenderness: Annotated[Number, Field(ge=1)] = 24
+    """The height over a trunk's diameter, above the flare of its foot."""
+    apical_dominance: Share = 0.5
+    """At 1 the trunk runs to the top, and at 0 it ends in a fork at the crown's base."""
+    pipe_exponent: Annotated[Number, Field(ge=1)] = 2.2
+    """A stem's radius to this power is proportional to the length of wood that it bears. At 2, a
+    fork keeps the cross-section.
+    """
 
-    # These lists start with the branches of order 1, which the trunk bears.
     orders: Annotated[Whole, Field(ge=0, le=20)] = 4
-    branches: ByOrder[Tally] = (16, 7, 5, 4)  # the mean number on a parent; long parents bear more
-    whorl: ByOrder[Tally] = (1,)  # branches at a node: 1 is alternate, 2 opposite
-    divergence_deg: ByOrder[Number] = (137.5,)  # about the parent, from one node to the next
-    branch_angle_deg: ByOrder[Angle] = (82, 50)  # from the parent, at its lowest node
-    length_ratio: ByOrder[Ratio] = (3, 0.55, 0.6)  # over the length of the parent, before pruning
-    angle_closing: Share = 0.75  # the share of the branch angle that is lost by the trunk's tip
-    branch_free: Annotated[Share, Field(le=0.9)] = 0.3  # the bare share at the base of a branch
+    """The number of orders of branches. The trunk bears the first."""
+    branches: ByOrder[Tally] = (16, 7, 5, 4)
+    """By order: the mean number of branches on a parent. Longer parents bear more."""
+    whorl: ByOrder[Tally] = (1,)
+    """By order: the branches at one node. 1 is alternate, and 2 is opposite."""
+    divergence_deg: ByOrder[Number] = (137.5,)
+    """By order: the turn about the parent from one node to the next. 180 gives flat sprays."""
+    branch_angle_deg: ByOrder[Angle] = (82, 50)
+    """By order: the angle from the parent."""
+    length_ratio: ByOrder[Ratio] = (3, 0.55, 0.6)
+    """By order: the length of a branch at its parent's base, over the parent's. At the tip it is
+    half that. The outline then shortens a limb to as little as 2%, and any other branch to 30%.
+    """
+    angle_closing: Share = 0.75
+    """The share of the branch angle that is lost from the lowest limb to the highest."""
+    branch_free: Annotated[Share, Field(le=0.9)] = 0.3
+    """The share at the base of a branch that bears nothing."""
 
-    # These lists start with the trunk.
-    curvature_deg: ByOrder[Angle] = (9, 26, 30)  # the random change of direction along a stem
-    gravitropism: ByOrder[Tropism] = (0.4, 0.4, 0.3)  # radians that a level stem would turn up
-    segments: ByOrder[Annotated[Whole, Field(ge=2, le=1000)]] = (14, 12, 7, 4, 2)  # along a stem
-    sides: ByOrder[Annotated[Whole, Field(ge=3, le=1000)]] = (12, 8, 5, 3)  # around it
+    curvature_deg: ByOrder[Angle] = (9, 26, 30)
+    """By order, from the trunk: the SD of a stem's random change of direction, end to end."""
+    gravitropism: ByOrder[Tropism] = (0.4, 0.4, 0.3)
+    """By order, from the trunk: the radians by which a stem turns up over its length, times the
+    cosine of its elevation. A negative value droops.
+    """
+    segments: ByOrder[Annotated[Whole, Field(ge=2, le=1000)]] = (14, 12, 7, 4, 2)
+    """By order, from the trunk: the mesh's segments along a stem."""
+    sides: ByOrder[Annotated[Whole, Field(ge=3, le=1000)]] = (12, 8, 5, 3)
+    """By order, from the trunk: the mesh's sides around a stem."""
 
     leaves: bool = True
-    leaves_on: Literal["twigs", "base"] = "twigs"  # the last two orders, or low on the trunks
+    """Whether it has leaves. The wood is the same either way."""
+    leaves_on: Literal["twigs", "base"] = "twigs"
+    """`"twigs"` are the two highest orders, and `"base"` is the lowest 30% of the trunks."""
     leaf_shape: LeafShape = "ovate"
-    leaf_length: Annotated[Number, Field(ge=1e-5)] = 0.13  # the mean, in metres
-    leaf_aspect_ratio: Annotated[Number, Field(ge=0.1, le=1e4)] = 1.7  # length over width
-    leaf_area_index: NonNegative = 5  # one-sided leaf area over the ground within the outline
-    leaf_count: Annotated[Whole, Field(ge=0, le=10**12)] | None = None  # overrules the index
-    leaf_angle_deg: Angle = 60  # from the stem that bears it
-    leaf_roll_deg: Angle = 40  # the scatter about its midrib; at 0, its width is level
-    leaf_droop: Tropism = 0.7  # radians that a level midrib would turn down
+    """An ovate leaf has 4 triangles, a diamond 2, a needle 1 and a blade 13."""
+    leaf_length: Annotated[Number, Field(ge=1e-5)] = 0.13
+    """The mean length of a leaf, in metres. It is cut to two thirds of `height` if longer."""
+    leaf_aspect_ratio: Annotated[Number, Field(ge=0.1, le=1e4)] = 1.7
+    """That length over a leaf's width."""
+    leaf_area_index: NonNegative = 5
+    """One-sided leaf area over the area of ground within the crown's outline."""
+    leaf_count: Annotated[Whole, Field(ge=0, le=10**12)] | None = None
+    """A number of leaves, which overrules `leaf_area_index`."""
+    leaf_angle_deg: Angle = 60
+    """The angle of a leaf from its twig. Leaves spiral about that by the golden angle."""
+    leaf_roll_deg: Angle = 40
+    """The SD of a leaf's roll about its midrib, from level."""
+    leaf_droop: Tropism = 0.7
+    """As `gravitropism`, but downwards and for a leaf."""
 
-    bark_color: tuple[Share, Share, Share] = (0.4, 0.31, 0.23)
-    leaf_color: tuple[Share, Share, Share] = (0.3, 0.52, 0.18)
+    bark_color: OneColor = (0.4, 0.31, 0.23)
+    """A name, or red, green and blue from 0 to 1."""
+    leaf_color: OneColor = (0.3, 0.52, 0.18)
+    """The same for the leaves."""
 
     @property
     def crown_radius(self) -> float:

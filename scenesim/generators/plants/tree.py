@@ -21,16 +21,23 @@ ROOT_FLARE = 1.3  # a trunk's radius at the ground over its radius just above
 
 
 class Tree(TreeForm, Generator):
-    """A plant with the foot of its trunk at `position`. `preset` fills in all that is not given.
+    """One tree, shrub or tuft of grass: see docs/plants.md.
 
-    `TreeForm` lists the botanical parameters. With a `seed`, every rng gives the same plant.
+    `preset` fills in all that is not given, and the defaults shown are the broadleaf's. A key that
+    goes by order takes one number for all orders of branches, or a list whose last value serves all
+    higher orders. Unless the list starts from the trunk, it starts with the branches that the trunk
+    bears.
     """
 
     kind: Literal["tree"] = "tree"
     preset: Preset = "broadleaf"
+    """The plant whose settings are the defaults. In Python, `model_dump()` lists them."""
     position: Vector = (0, 1.6, 10)
-    turn_deg: Number = 0  # about the vertical through its foot, counterclockwise from above
+    """The foot of the trunk, in metres. Up is -y."""
+    turn_deg: Number = 0
+    """A turn about the vertical through the foot, counterclockwise from above."""
     seed: Annotated[Whole, Field(ge=0)] | None = None
+    """Fixes one plant. Without it, every scene has a new one."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -56,7 +63,7 @@ class Tree(TreeForm, Generator):
     def sample(self, rng: np.random.Generator | int) -> Scene:
         """Grow the plant, as meshes labelled "trunk", "branch" and "leaf", where it has any.
 
-        Each trunk, branch and leaf has its own id. The wood is the same with or without leaves.
+        `rng` is a NumPy Generator or a seed. Each trunk, branch and leaf has its own id.
         """
         rng = as_rng(rng if self.seed is None else self.seed)
         orders, radii = grow_wood(self, rng)
