@@ -1,6 +1,6 @@
 """Pool a measure over scenes, a block of them at a time, so that memory stays flat."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +12,7 @@ from scenesim.comparison.evidence import MIN_SCENES, Evidence, where_accurate
 from scenesim.errors import InputError, NoTheory
 from scenesim.geometry.arrays import Floats
 from scenesim.measures.base import Measure
-from scenesim.measures.estimate import Counts, Estimate
+from scenesim.measures.estimate import Average, Counts, Estimate
 from scenesim.runs.stored import StoredRun
 from scenesim.studies.study import Study
 from scenesim.theory.medium import Prediction
@@ -120,12 +120,8 @@ def pool(run: StoredRun, name: str, hypothesis: Study) -> list[Pooled]:
     measures, estimates = run.measures(name), []
 
     def tables(number: int, setup: Setup) -> list[Estimate]:
-        index: Any = (slice(None), *np.unravel_index(number, study.shape))
-
-        def average(function: Callable[[Counts], Floats]) -> Floats:
-            owns = ({key: block[key][index] for key in block} for block in blocks(data, scenes))
-            return np.asarray(sum(function(own).sum(axis=0) for own in owns) / scenes)
-
+        place = tuple(map(int, np.unravel_index(number, study.shape)))
+        average = averaging(lambda: blocks(data, scenes), place, scenes)
         measure = measures[number]
         return measure.estimates(setup, shapes) + measure.derived_estimates(setup, average, scenes)
 
@@ -144,6 +140,17 @@ def pool(run: StoredRun, name: str, hypothesis: Study) -> list[Pooled]:
             for each in pooled:
                 step(each, block)
     return pooled
+
+
+def averaging(read: Callable[[], Iterable[Counts]], place: tuple[int, ...], scenes: int) -> Average:
+    """Return the mean over the scenes of any function of one variant's counts."""
+    index: Any = (slice(None), *place)
+
+    def average(function: Callable[[Counts], Floats]) -> Floats:
+        owns = ({key: block[key][index] for key in block} for block in read())
+        return np.asarray(sum(function(own).sum(axis=0) for own in owns) / scenes)
+
+    return average
 
 
 def start_pooling(

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from scenesim.comparison.pooling import Pooled, start_pooling
+from scenesim.comparison.pooling import Pooled, averaging, start_pooling
 from scenesim.comparison.tables import cell_rows, name_tables
 from scenesim.errors import InputError, NoTheory, suggestion
 from scenesim.geometry.arrays import Bools, Floats
@@ -138,18 +138,23 @@ class PrecisionGoal:
         self.precision, self.plan = precision, plan
         self.scenes, self.is_met = 0, False
         self.expected = self._look = FIRST_LOOK
-        self._cells: dict[str, list[Cells]] = {}  # by measure
+        self._pooled: dict[str, list[Pooled]] = {}  # by measure
+        self._cells: dict[str, list[Cells]] = {}
+        self._kept: dict[str, list[Counts]] = {}  # of measures whose tables are functions of means
 
     def take(self, batch: Batch) -> None:
-        self._cells = self._cells or self._choose_cells(batch)
+        if not self._cells:
+            for name in self.plan.variants[0].measures:
+                self._start_pooling(name, _counts_of(name, batch, slice(None)))
+            self._cells = self._choose_cells()
         start, count = 0, scene_count(batch)
         while start < count and self.scenes < self.plan.scenes:
             look = min(self._look, self.plan.scenes)
             stop = min(count, start + look - self.scenes)
             for name, parts in self._cells.items():
-                block = {
-                    key.variable: batch[key][start:stop] for key in batch if key.measure == name
-                }
+                block = _counts_of(name, batch, slice(start, stop))
+                if name in self._kept:
+                    self._kept[name].append({key: array.copy() for key, array in block.items()})
                 for cells in parts:
                     cells.add(block)
             self.scenes, start = self.scenes + stop - start, stop
@@ -161,6 +166,8 @@ class PrecisionGoal:
         return self.scenes >= FIRST_LOOK
 
     def _decide(self) -> None:
+        for name in self._kept.keys() & self._cells.keys():
+            self._pool_anew(name)
         worst = max(cells.shortfall().max(initial=0) for cells in self.parts())
         self.is_met = self.has_looked and bool(worst <= 1)
         if self.is_met:
@@ -172,17 +179,30 @@ class PrecisionGoal:
         for parts in self._cells.values():
             yield from parts
 
-    def _choose_cells(self, batch: Batch) -> dict[str, list[Cells]]:
-        plan, by_measure = self.plan, {}
-        for name in plan.variants[0].measures:
-            own = {key.variable: array for key, array in batch.items() if key.measure == name}
-            shapes = {key: array.shape[1 + len(plan.study.dims) :] for key, array in own.items()}
-            estimates = [
-                variant.measures[name].estimates(setup, shapes)
-                for variant, setup in zip(plan.variants, plan.setups, strict=True)
-            ]
-            measures = [variant.measures[name] for variant in plan.variants]
-            by_measure[name] = start_pooling(plan.study, measures, estimates, 0)
+    def _start_pooling(self, name: str, counts: Counts) -> None:
+        """Set up a measure's tables. Those that are functions of means hold for these scenes."""
+        plan, scenes = self.plan, len(next(iter(counts.values()), ()))
+        shapes = {key: array.shape[1 + len(plan.study.dims) :] for key, array in counts.items()}
+        measures, estimates = [variant.measures[name] for variant in plan.variants], []
+        for number, place in enumerate(np.ndindex(plan.study.shape)):
+            measure, setup = measures[number], plan.setups[number]
+            average = averaging(lambda: [counts], place, scenes)
+            if derived := measure.derived_estimates(setup, average, scenes):
+                self._kept.setdefault(name, [])
+            estimates.append(measure.estimates(setup, shapes) + derived)
+        self._pooled[name] = start_pooling(plan.study, measures, estimates, 0)
+
+    def _pool_anew(self, name: str) -> None:
+        blocks = self._kept[name]
+        counts = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+        self._kept[name] = [counts]
+        self._start_pooling(name, counts)
+        self._cells[name] = self._choose_cells()[name]
+        for cells in self._cells[name]:
+            cells.add(counts)
+
+    def _choose_cells(self) -> dict[str, list[Cells]]:
+        by_measure = self._pooled
         measure_of = {pooled: name for name, group in by_measure.items() for pooled in group}
         tables: dict[str, list[tuple[Pooled, Pooled | None]]] = {}
         for table, group in name_tables(by_measure).items():
@@ -197,7 +217,7 @@ class PrecisionGoal:
         for table, target in targets.items():
             if table not in tables:
                 raise InputError(
-                    f"precision: no table of counts is named {table!r}. {suggestion(table, tables)}"
+                    f"precision: no table is named {table!r}. {suggestion(table, tables)}"
                 )
             for pooled, control in tables[table]:
                 cells = Cells(table, float(target), pooled, control)
@@ -228,6 +248,10 @@ class PrecisionGoal:
             "cells_short": dict(Counter(cell["table"] for _, cell in short)),
             "short": [cell for _, cell in short[:MAX_LISTED]],
         }
+
+
+def _counts_of(measure: str, batch: Batch, scenes: slice) -> Counts:
+    return {key.variable: array[scenes] for key, array in batch.items() if key.measure == measure}
 
 
 def _for_json(value: Any) -> Any:

@@ -123,7 +123,7 @@ def test_the_command_lists_the_cells_that_the_cap_cut_short(cli, tmp_path):
         ("fine", "positive number"),
         ({}, "positive number"),
         ({"depth": float("nan")}, "positive number"),
-        ({"dept": 0.01}, "no table of counts is named 'dept'. Did you mean 'depth'"),
+        ({"dept": 0.01}, "no table is named 'dept'. Did you mean 'depth'"),
     ],
 )
 def test_a_precision_that_cannot_be_is_refused_with_nothing_written(precision, message, tmp_path):
