@@ -299,8 +299,12 @@ class Mesh(Shape):
     @property
     def area(self) -> float:
         """The area of one side of its faces."""
+        return float(self.face_areas().sum())
+
+    def face_areas(self) -> Floats:
+        """Return the area of one side of each face."""
         first, second, third = self.vertices[self.faces.T]
-        return float(np.linalg.norm(np.cross(second - first, third - first), axis=1).sum() / 2)
+        return np.asarray(np.linalg.norm(np.cross(second - first, third - first), axis=1) / 2)
 
     @cached_property
     def bounding_box(self) -> Floats:

@@ -1,6 +1,7 @@
 """A hemispherical photograph: the gap fraction by zenith angle, and the leaf area index."""
 
 import math
+import warnings
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, Self
@@ -8,6 +9,9 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from scenesim.generators.base import Generator
+from scenesim.generators.clutter import Clutter
+from scenesim.generators.plants.forest import Forest
 from scenesim.geometry import Camera
 from scenesim.geometry.arrays import Floats, Ints
 from scenesim.geometry.pixel_grid import PixelGrid
@@ -39,11 +43,41 @@ Edges = Annotated[tuple[Zenith, ...], Field(min_length=2, max_length=181), After
 
 
 class Canopy(Measure):
-    """Zenith angles are from the optical axis, and a gap is a ray that hits nothing."""
+    """A hemispherical photograph: gap fractions and leaf area indices. See docs/canopy.md.
+
+    Zenith angles are from the optical axis of any lens but an orthographic one. A gap is a ray that
+    hits nothing, so to look down into a canopy, leave out the ground.
+
+    `canopy_gaps` has the share of each ring's solid angle that is gap. Its theory is Beer's law
+    where the rays cross a whole layer of independent leaves, and otherwise that of sight lines.
+    Trees have none.
+
+    `canopy` has these rows, named in its column `quantity`:
+
+    - `true_lai`: the one-sided leaf area ahead of the eye, over ground area. For clutter it is
+      counted along the optical axis, and a sphere counts half its surface. For a forest seen
+      straight up or down it is that of the drawn leaves, over the area in which the feet stand. It
+      is empty if there are other objects than those, planes and targets, or clutter with a
+      `sight_distance`.
+    - `effective_lai_miller`: Miller's integral, 2 ∫ K sin θ dθ, where K is the contact number,
+      -cos θ ln P, and P is the gap fraction.
+    - `effective_lai_57.5`: 2 K from 55° to 60°, where leaves of any angles show about half their
+      area.
+    - `clumping_index`: Miller's index over the true one.
+
+    `zenith_hi_deg` is where the angles that were used end: at the last ring, at 85°, or where gaps
+    are too rare to give P to 25%. `rule_error` is the most by which the index could be off for
+    uniform leaves of unknown angles. It is no part of `sem`, and an index is empty if it would pass
+    20%. `theory` is what the same rule makes of the theory's gap fractions, and gets no verdict.
+    """
 
     kind: Literal["canopy"] = "canopy"
-    rings_deg: Edges | None = None  # by default, those of `RINGS` that the image reaches
+    rings_deg: Edges | None = None
+    """The zenith angles at the rings' edges. The default is `[0, 15, 30, 45, 60, 75]`, as far as
+    the image reaches.
+    """
 
+    version: ClassVar[int] = 2
     is_compiled: ClassVar[bool] = True
     samples_rays: ClassVar[bool] = True
     stored: ClassVar = {
@@ -68,6 +102,8 @@ class Canopy(Measure):
                     f"{widest:.3g}: use {cure}",
                     "rings_deg",
                 )
+        for each in setup.objects:
+            _check_stand(each, setup.frames[0].seen_from(each.name, setup.camera), rings[-1])
         return self.replace(rings_deg=rings)
 
     def restore(self, axes: Counts) -> Self:
@@ -145,6 +181,32 @@ class Canopy(Measure):
         is_usable = (whole > 0) & (np.array(self._edges[1:]) <= WIDEST)
         cosines = np.divide(whole, paths, out=np.full(len(whole), np.nan), where=is_usable)
         return Bands(np.array(self._edges, np.float64), cosines, whole.astype(np.float64))
+
+
+def _check_stand(stand: Generator, camera: Camera, widest_deg: float) -> None:
+    """Guard against open sky that the leaves did not leave, which would pass for clumping."""
+    if not isinstance(stand, Clutter | Forest):
+        return
+    box = np.array(stand.bounds())
+    if isinstance(stand, Forest):
+        is_among = (np.clip(camera.position, *box.T) == camera.position).all()
+        if is_among and not stand.clearance and "avoid_eyes" not in stand.model_fields_set:
+            raise SettingError(
+                f"would look out of a clearing that {stand.name!r} leaves about the eye. Give that "
+                "forest avoid_eyes = false to stand under its crowns, or true to keep the clearing"
+            )
+        box[0], box[2] = stand.x_range, stand.z_range
+    axis = camera.rotation[:, 2]
+    along, (low, high) = np.abs(axis).argmax(), box.T - camera.position
+    height = high[along] if axis[along] > 0 else -low[along]
+    room = np.delete(np.minimum(-low, high), along).min()
+    needed = height * math.tan(math.radians(min(widest_deg, WIDEST)))
+    if abs(axis[along]) > 1 - 1e-9 and 0 < needed < math.inf and room < needed:
+        warnings.warn(
+            f"the canopy's outer rings look out through the sides of {stand.name!r}, so its "
+            f"effective index will be too low: let it reach {needed:.3g} m each way from the eye",
+            stacklevel=1,
+        )
 
 
 @lru_cache(maxsize=4)

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from scenesim.errors import NoTheory
 from scenesim.generators.clutter import Clutter
 from scenesim.generators.plants.forest import Forest
-from scenesim.geometry import pose
+from scenesim.geometry import Instances, pose
 from scenesim.geometry.arrays import Bools, Floats
-from scenesim.geometry.volume import part_in_box
+from scenesim.geometry.volume import Range, part_in_box
 from scenesim.measures.estimate import Average, Counts, Estimate, Plot
 from scenesim.theory.canopy import Rule, miller_rule
 from scenesim.theory.medium import Prediction
@@ -43,7 +43,7 @@ class Bands(NamedTuple):
 
 
 def true_leaf_area(trial: Trial) -> float:
-    """Return the one-sided leaf area over a unit of ground at right angles to the optical axis."""
+    """Return the one-sided leaf area ahead of the eye, for a unit area across the optical axis."""
     total, frame = 0.0 if trial.setup.objects else math.nan, trial.setup.frames[0]
     for each in trial.setup.objects:
         camera = frame.seen_from(each.name, trial.camera)
@@ -51,10 +51,25 @@ def true_leaf_area(trial: Trial) -> float:
         if isinstance(each, Clutter):
             total += _leaf_area_along(each, camera.position, axis)
         elif isinstance(each, Forest) and abs(axis @ pose.DOWN) > 1 - 1e-9:
-            total += each.leaf_area_of(shape for shape in trial.scene if shape.name == each.name)
+            level = float(camera.position[1])
+            ahead = (level, math.inf) if axis @ pose.DOWN > 0 else (-math.inf, level)
+            for shape in trial.scene:
+                if shape.name == each.name and shape.label == "leaf":
+                    assert isinstance(shape, Instances)
+                    total += _area_between(shape, ahead) / each.ground_area
         elif not (each.is_target or each.planes()):
             return math.nan
     return total
+
+
+def _area_between(leaves: Instances, levels: Range) -> float:
+    """The area of upright, scaled copies between two values of y. A face counts by its middle."""
+    mesh, scales, feet = leaves.mesh, leaves.transforms[:, 1, 1], leaves.transforms[:, 1, 3]
+    middles = mesh.vertices[mesh.faces, 1].mean(axis=1)
+    order = middles.argsort()
+    areas_above = np.append(0, mesh.face_areas()[order].cumsum())
+    top, bottom = (np.searchsorted(middles[order], (y - feet) / scales) for y in levels)
+    return float((areas_above[bottom] - areas_above[top]) @ scales**2)
 
 
 def _leaf_area_along(clutter: Clutter, start: Floats, direction: Floats) -> float:

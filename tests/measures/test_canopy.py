@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import scenesim as ss
+from scenesim.geometry.tessellation import tessellate
 from scenesim.reporting.skies import plot_skies
 from scenesim.runs.stored import StoredRun
 from scenesim.theory.canopy import miller_rule
@@ -62,6 +63,7 @@ def test_level_leaves_have_the_same_theory_at_all_angles_overhead_or_ahead():
         assert indices(comparison)["mean"]["true_lai"] == pytest.approx(3)
 
 
+@pytest.mark.filterwarnings("ignore:the canopy's outer rings")
 @pytest.mark.parametrize(
     "leaves", [{"clumps": {"size": 10, "spread": 0.1}}, {"x_range": [-1, 1], "y_range": [-1, 1]}]
 )
@@ -97,10 +99,50 @@ def test_the_rule_is_millers_own_when_the_rings_reach_the_horizon():
 def test_a_stands_true_index_is_its_leaf_area_over_its_ground():
     plant = {"height": 4, "orders": 2, "leaf_length": 0.4, "leaf_area_index": 2}
     stand = {"kind": "forest", "plants": plant, "count": 100, "z_range": [-20, 20]}
-    stand |= {"height_variation": 0, "avoid_eyes": False}
+    stand |= {"height_variation": 0, "avoid_eyes": False, "below": 0}
     comparison = compare(objects=[stand], viewer=FISHEYE | {"pitch_deg": 90}, scenes=2)
     expected = 100 * 2 * np.pi * (0.9 * 4 / 2) ** 2 / 40**2
     assert indices(comparison)["mean"]["true_lai"] == pytest.approx(expected, rel=0.05)
+
+
+def test_a_stands_true_index_leaves_out_the_leaves_behind_the_eye():
+    plant = {"height": 4, "orders": 2, "leaf_length": 0.4, "leaf_area_index": 2}
+    stand = ss.Forest(plants=plant, count=30, z_range=(-20, 20), below=2.5, avoid_eyes=False)
+    for pitch, sign in ((90, -1), (-90, 1)):
+        viewer = FISHEYE | {"pitch_deg": pitch}
+        study = ss.Study(objects=[stand], viewer=viewer, measures="canopy", scenes=1)
+        meshes = [tessellate(shape) for shape in study.scene(0) if shape.label == "leaf"]
+        a, b, c = np.concatenate([mesh.vertices[mesh.faces] for mesh in meshes]).swapaxes(0, 1)
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+        ahead = areas[sign * (a + b + c)[:, 1] > 0].sum()
+        assert 0.1 < ahead / areas.sum() < 0.9
+        found = ss.run(study, workers=1)["canopy"]["leaf_area_index"].item()
+        assert found == pytest.approx(ahead / 40**2)
+
+
+def test_open_sky_that_is_no_gap_between_leaves_is_not_measured_unawares():
+    stand = {"kind": "forest", "plants": {"orders": 1, "leaf_count": 9}, "count": 9}
+    stand |= {"x_range": [-30, 30], "z_range": [-30, 30]}
+    settings = {"viewer": FISHEYE | {"pitch_deg": 90}, "scenes": 1}
+    with pytest.raises(ss.InputError, match=r"measures\.canopy.*avoid_eyes = false"):
+        compare(objects=[stand], **settings)
+    stand["avoid_eyes"] = True
+    compare(objects=[stand], **settings)
+    needed = (1.2 * 7 - 1.6) * np.tan(np.radians(75))
+    with pytest.warns(UserWarning, match=f"sides of 'forest'.* {needed:.3g} m each way"):
+        compare(objects=[stand | {"z_range": [-20, 30]}], **settings)
+    with pytest.warns(UserWarning, match="sides of 'clutter'"):
+        compare({"x_range": [-2, 2]}, scenes=1)
+
+
+def test_a_run_stops_when_the_indices_are_as_precise_as_asked():
+    viewer = FISHEYE | {"resolution": [32, 32]}
+    study = ss.Study(objects=[LEAVES | {"leaf_area_index": 2}], viewer=viewer, measures="canopy")
+    results = ss.run(study, precision={"canopy": 0.017}, workers=1)
+    scenes = results.attrs["scenes_done"]
+    earlier = results.isel(scene=slice(int(scenes / 1.1)))
+    now, before = (indices(ss.compare(each))["sem"].max() for each in (results, earlier))
+    assert scenes > 110 and now <= 0.017 < before
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +13,7 @@ from scenesim.errors import InputError
 from scenesim.generators.base import MAX_PRIMITIVES, Generator, as_rng, as_route
 from scenesim.generators.plants.form import Tally, as_list
 from scenesim.generators.plants.tree import Tree
-from scenesim.geometry import Camera, Instances, Mesh, Scene, Shape
+from scenesim.geometry import Camera, Instances, Mesh, Scene
 from scenesim.geometry.arrays import Bools, Floats, Ints
 from scenesim.geometry.volume import Range
 from scenesim.settings import Count, Interval, NonNegative, Number, Positive, SettingError
@@ -101,7 +101,7 @@ class Forest(Generator):
     @property
     def mean_count(self) -> float:
         """The mean number of plants, however the amount was given."""
-        return self.count or (self.density or 0) * math.prod(self._sides)
+        return self.count or (self.density or 0) * self.ground_area
 
     @property
     def _sides(self) -> list[float]:
@@ -212,14 +212,10 @@ class Forest(Generator):
             clear[some] = ((apart > radii[some]) | is_above).all(axis=0)
         return np.asarray(clear)
 
-    def leaf_area_of(self, shapes: Iterable[Shape]) -> float:
-        """Return the one-sided leaf area of its shapes, over the ground that the feet stand on."""
-        areas = (
-            shape.mesh.area * (shape.transforms[:, 1, 1] ** 2).sum()
-            for shape in shapes
-            if isinstance(shape, Instances) and shape.label == "leaf"
-        )
-        return float(sum(areas)) / math.prod(self._sides)
+    @property
+    def ground_area(self) -> float:
+        """The area in which the feet stand, in square metres."""
+        return math.prod(self._sides)
 
     def build(self, cameras: Sequence[Camera], rng: np.random.Generator) -> Scene:
         return self.sample(rng, cameras)
