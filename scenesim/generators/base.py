@@ -1,6 +1,5 @@
 """What a study asks of every kind of object."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -27,7 +26,9 @@ File = Annotated[Path, AfterValidator(Path.absolute)]
 
 def as_rng(rng: np.random.Generator | int) -> np.random.Generator:
     """Return a source of random numbers, given one or its seed."""
-    if isinstance(rng, int | np.integer) and rng >= 0:
+    if isinstance(rng, int | np.integer):
+        if rng < 0:
+            raise InputError(f"a seed must not be negative, got {rng}")
         return np.random.default_rng(rng)
     if not isinstance(rng, np.random.Generator | np.random.RandomState):
         raise InputError(f"rng must be a NumPy Generator or a seed, got {type(rng).__name__}")
@@ -43,6 +44,19 @@ def as_route(cameras: Camera | Sequence[Camera]) -> Route:
         if not issubclass(kind, Camera):
             raise InputError(f"cameras must be a Camera or a list of them, got {kind.__name__}")
     return Route.through(given)
+
+
+def _comparable(value: Any) -> Any:
+    """Return settings in a form whose text is equal only if they are, with 1.0 equal to 1."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_comparable(item) for item in value]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
+    if hasattr(value, "__array__") and not np.isscalar(value):
+        return type(value), id(value)  # its own text is rounded and cut short
+    return value
 
 
 class ObjectMotion(Settings):
@@ -88,7 +102,7 @@ class Generator(Settings):
     @cached_property
     def drawing(self) -> str:
         """Text that is equal for generators that draw the same shapes, however those then move."""
-        return re.sub(r"(?<=\d)\.0(?!\d)", "", repr(self.model_dump(exclude=self.not_drawing)))
+        return repr(_comparable(self.model_dump(exclude=self.not_drawing)))
 
     @property
     def coloring(self) -> object:

@@ -1,7 +1,6 @@
 """Users' own generators: plain Python functions."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -32,12 +31,6 @@ class FunctionGenerator(Generator):
 
     depends_on_view: ClassVar[bool] = True
     needs_pilot: ClassVar[bool] = True
-
-    @cached_property
-    def drawing(self) -> str:
-        """The text of a large array is cut short, so such options count by their identity."""
-        large = [id(each) for each in self.options.values() if hasattr(each, "__array__")]
-        return f"{super().drawing}{large}"
 
     def build(self, cameras: Sequence[Camera], rng: np.random.Generator) -> Scene:
         if isinstance(self.function, str):

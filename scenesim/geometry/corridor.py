@@ -18,7 +18,7 @@ from scenesim.geometry import pose
 from scenesim.geometry.arrays import Bools, Floats
 from scenesim.geometry.camera import Camera
 from scenesim.geometry.route import Route, Walk
-from scenesim.geometry.volume import ROUNDING, Box, grow, part_in_box, refuse_rays
+from scenesim.geometry.volume import ROUNDING, Box, grow, part_in_box, refuse_rays, uncovered_view
 
 LEGS = 100  # at most about so many for the path's length, and as many for its turns
 LEAST_TURN = math.radians(10)  # of a leg
@@ -154,11 +154,10 @@ class Corridor:
         if not any(
             _has(leg, eyes, distance).all() for leg in self._each_leg(np.flatnonzero(is_within))
         ):
-            what = "this camera" if eye is None else f"the eye at {np.round(eye, 6).tolist()}"
-            raise InputError(
-                f"{what} would look outside the region where the clutter was sampled, and see "
-                "too few objects. Along a long or turning path, that holds each frame's views, for "
-                "its own eyes and those of the next and the last frame: compare nearer frames"
+            raise uncovered_view(
+                eye,
+                "Along a long or turning path, that region holds each frame's views, for its own "
+                "eyes and those of the next and the last frame: compare nearer frames",
             )
 
     def require_rays(

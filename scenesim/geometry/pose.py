@@ -10,6 +10,7 @@ from scenesim.errors import InputError
 from scenesim.geometry.arrays import Floats, as_floats, unit
 
 IDENTITY = np.eye(4)
+STRETCH = 1e-4  # what the rounding of a rigid transform may leave
 DOWN = np.array([0.0, 1.0, 0.0])
 Up = Literal["x", "y", "z", "-x", "-y", "-z"]  # the axis of a file that points up
 # The rotation that turns each up axis to -y. All but those for x leave x alone.
@@ -63,10 +64,16 @@ def as_rotation(rotation: object, name: str) -> Floats:
 
 
 def as_transform(transform: ArrayLike, name: str) -> Floats:
-    """Return a 4 x 4 matrix. An array is not copied, so `IDENTITY` stays itself."""
+    """Return a rigid 4 x 4 matrix. An array is not copied, so `IDENTITY` stays itself."""
     if np.shape(transform) != (4, 4):
         raise InputError(f"{name} must be a 4 x 4 matrix, got shape {np.shape(transform)}")
-    return as_floats(transform, (4, 4), name)
+    matrix = as_floats(transform, (4, 4), name)
+    if np.abs(matrix[:, :3].T @ matrix[:, :3] - IDENTITY[:3, :3]).max() > STRETCH:
+        raise InputError(
+            f"{name} must be a rotation, with a translation in its last column, got "
+            f"{matrix.round(6).tolist()}. To scale a mesh, use Instances"
+        )
+    return matrix
 
 
 def rigid(rotation: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Floats:

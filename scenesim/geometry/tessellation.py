@@ -60,12 +60,12 @@ def copies(shape: Shape, plane_extent: float = PLANE_EXTENT) -> tuple[Mesh, Floa
             unit, transforms = _sphere(), _affine(axes, shape.centers)
         case Squares():
             axes = np.stack([shape.half_u, shape.half_v, np.cross(shape.half_u, shape.half_v)], -1)
-            unit, transforms = _square(), _affine(axes, shape.centers)
+            unit, transforms = unit_square(), _affine(axes, shape.centers)
         case Plane():
             if not 0 < plane_extent < math.inf:
                 raise InputError(f"plane_extent must be positive and finite, got {plane_extent!r}")
             axes = _axes_about(shape.normal[None]) * plane_extent
-            unit, transforms = _square(), _affine(axes, shape.point[None])
+            unit, transforms = unit_square(), _affine(axes, shape.point[None])
         case _:
             raise InputError(f"expected a shape such as Disks, got {type(shape).__name__}")
     return unit, shape.pose @ transforms
@@ -94,7 +94,7 @@ def _repeated(paint: Paint, count: int) -> Paint:
 
 
 @cache
-def _square() -> Mesh:
+def unit_square() -> Mesh:
     return Mesh([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)], [(0, 1, 2), (0, 2, 3)])
 
 
@@ -134,6 +134,4 @@ def _sphere() -> Mesh:
         faces = six[:, [(0, 3, 5), (3, 1, 4), (5, 4, 2), (3, 4, 5)]].reshape(-1, 3)
         vertices = np.vstack([vertices, vertices[edges].mean(axis=1)])
         vertices /= np.linalg.norm(vertices, axis=1, keepdims=True)
-    a, b, c = vertices[faces.T]
-    area = np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
-    return Mesh(vertices * math.sqrt(4 * math.pi / area), faces)
+    return Mesh(vertices * math.sqrt(4 * math.pi / Mesh(vertices, faces).area), faces)

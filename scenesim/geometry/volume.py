@@ -103,12 +103,8 @@ class Volume:
         eyes = pose.apply(shape_from_world, [*origins, origins[0] if eye is None else eye])
         # Without the margin that the pyramid has, so that a part of a covered view is covered.
         if not self._covers(eyes, camera.bounding_rays(0) @ shape_from_world[:3, :3].T):
-            what = "this camera" if eye is None else f"the eye at {np.round(eye, 6).tolist()}"
-            raise InputError(
-                f"{what} would look outside the region where the clutter was sampled, and see "
-                "too few objects: pass every camera and eye to sample(), as in "
-                "clutter.sample([left, right], rng)"
-            )
+            cure = "Pass every camera and eye to sample(), as in clutter.sample([left, right], rng)"
+            raise uncovered_view(eye, cure)
 
     def require_rays(
         self, origins: Floats, directions: Floats, lengths: Floats, world_from_shape: Floats
@@ -166,6 +162,15 @@ def part_in_box(starts: Floats, steps: Floats, lengths: Floats, box: Box) -> tup
     crossings = (low - starts) / steps, (high - starts) / steps
     first = np.maximum(np.minimum(*crossings).max(axis=-1), 0)
     return first, np.minimum(np.maximum(*crossings).min(axis=-1), lengths)
+
+
+def uncovered_view(eye: Floats | None, cure: str) -> InputError:
+    """Return the error for a view, or for the lines to it from `eye`, that would miss objects."""
+    what = "this camera" if eye is None else f"the eye at {np.round(eye, 6).tolist()}"
+    return InputError(
+        f"{what} would look outside the region where the clutter was sampled, and see too few "
+        f"objects. {cure}"
+    )
 
 
 def refuse_rays(strays: int) -> None:

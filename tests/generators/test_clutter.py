@@ -135,7 +135,7 @@ def test_looking_where_nothing_was_sampled_is_refused():
             ss.Scene(scene.shapes[0].replace(motion=ss.Motion((1, 0, 0)))).at(1), right
         ),
     ):
-        with pytest.raises(ss.InputError, match="pass every camera"):
+        with pytest.raises(ss.InputError, match="Pass every camera"):
             look()
 
 

@@ -21,6 +21,11 @@ CLUTTER = ss.Clutter(radius=0.04, attenuation=0.7, depth=(1, 4))
         (lambda: CAMERA.project((1, 2)), r"points must have shape \(..., 3\)"),
         (lambda: CAMERA.cropped((0, 10, 0, 10)), "np.s_"),
         (lambda: CAMERA.moved((1, 0, 0)), "4 x 4"),
+        (lambda: CAMERA.moved(np.diag([2, 2, 2, 1])), "transform must be a rotation"),
+        (lambda: BALL.replace(pose=np.diag([2, 2, 2, 1])), "To scale a mesh, use Instances"),
+        (lambda: BALL.replace(pose=np.eye(4) + np.eye(4, k=-3)), "in its last column"),
+        (lambda: ss.image(SCENE, CAMERA, depth_range=("1", "2")), "depth_range must be"),
+        (lambda: CLUTTER.sample(CAMERA, -1), "seed must not be negative"),
         (lambda: ss.eye_pair(CAMERA, -0.06), "iod must be finite and not negative"),
         (lambda: ss.screen_camera((0, 0, 0), width=0, distance=1, resolution=(4, 4)), "width"),
         (lambda: ss.View(VIEW.depth.T, None, CAMERA), r"\(rows, columns\)"),
@@ -74,7 +79,22 @@ def test_a_frames_flow_can_be_shown():
     assert_array_equal(ss.flow_colors(flow), ss.flow_colors(flow.flow))
 
 
-def test_a_targets_colour_may_be_named():
+def test_conditions_share_shapes_only_if_their_options_are_equal():
+    def ball(cameras, rng, depths):
+        return ss.Spheres((0, 0, depths[0][1000]), 0.1)
+
+    near, far = np.ones((2, 2001))
+    far[1000] = 2  # which the array's text leaves out
+    conditions = {"near": {}, "far": {"objects.ball.options": {"depths": [far]}}}
+    thing = {"kind": "function", "name": "ball", "function": ball, "options": {"depths": [near]}}
+    trials = ss.Study(objects=[thing], conditions=conditions).source.trials(0)
+    assert [trial.scene[0].centers[0, 2] for trial in trials] == [1, 2]
+    assert ss.PlacedMesh(path="a1.0.obj").drawing != ss.PlacedMesh(path="a1.obj").drawing
+    assert ss.Tree(height=7.0).drawing == ss.Tree().drawing
+
+
+def test_a_targets_or_a_plants_colour_may_be_named():
+    assert ss.Tree(leaf_color="red").leaf_color == (1, 0, 0)
     assert ss.Target(distance=2, radius=0.1, color="blue").place().color == (0, 0, 1)
 
 

@@ -18,12 +18,11 @@ from scenesim.geometry import (
     Scene,
     Shape,
     Spheres,
-    Squares,
     pose,
 )
 from scenesim.geometry.arrays import Floats, Floats32, Ints32
 from scenesim.geometry.shapes import Scatter
-from scenesim.geometry.tessellation import copies
+from scenesim.geometry.tessellation import copies, unit_square
 from scenesim.jit import buffers
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ def _batch(shape: Shape, first_id: int, camera: Camera) -> "Batch":
     transforms, kind = camera.camera_from_world @ transforms, "TRIANGLES"
     match shape:
         case Disks():
-            mesh, kind = _square(), "DISKS"
+            mesh, kind = unit_square(), "DISKS"
         case Spheres():
             mesh, kind = _cube(), "SPHERES"
         case Plane():
@@ -141,11 +140,6 @@ def _with_vertex_parts(mesh: Mesh) -> tuple[Floats, Ints32, Ints32]:
         return mesh.vertices, mesh.faces, parts
     corners = np.arange(mesh.faces.size, dtype=np.int32).reshape(-1, 3)
     return mesh.vertices.take(mesh.faces.ravel(), axis=0), corners, mesh.parts.repeat(3)
-
-
-@cache
-def _square() -> Mesh:
-    return copies(Squares((0, 0, 0), (1, 0, 0), (0, 1, 0)))[0]
 
 
 @cache

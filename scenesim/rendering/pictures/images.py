@@ -80,7 +80,8 @@ def image(
         raise InputError(f"texture_size must be positive and finite, got {texture_size!r}")
     if depth_range is None:
         depth_range = _default_range(scene, camera) if shading == "depth" else (1, math.inf)
-    if np.shape(depth_range) != (2,) or not 0 < depth_range[0] < depth_range[1]:
+    ends = np.asarray(depth_range)
+    if ends.shape != (2,) or ends.dtype.kind not in "fiu" or not 0 < ends[0] < ends[1]:
         raise InputError(f"depth_range must be (near, far), 0 < near < far, got {depth_range!r}")
     if not GAMMAS[0] <= as_number(gamma, "gamma") <= GAMMAS[1]:
         raise InputError(f"gamma must lie from {GAMMAS[0]:g} to {GAMMAS[1]:g}, got {gamma!r}")
