@@ -12,21 +12,26 @@ import numba
 from numba.core import event
 
 from scenesim.jit.cache import keep_on_disk
+from scenesim.jit.compiler import KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+FOR_KERNELS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, and keep the result on disk where that is possible."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    options = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
+    compiled = numba.njit(error_model="numpy", **options)(function)
+    # A kernel that calls this one gets a twin, which has no entry for Python.
+    twin = numba.njit(**FOR_KERNELS)(function)
+    compiled.get_call_template, compiled.get_overload = twin.get_call_template, twin.get_overload
     keep_on_disk(compiled)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """Compile a helper into each kernel that calls it. It must not allocate arrays."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(error_model="numpy", _nrt=False, **options)(function)
+    compiled = numba.njit(forceinline=True, _nrt=False, **FOR_KERNELS)(function)
     # Numba would compile it anew for each constant argument, though LLVM folds those anyway.
     template = compiled.get_call_template
     compiled.get_call_template = lambda given, named: template(

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import pickle
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import llvmlite.binding
 import numba
 import platformdirs
 from numba.core import serialize
+from numba.core.runtime import rtsys
 
 SEAL = hashlib.sha256().digest_size
 
@@ -39,7 +41,14 @@ def keep_on_disk(compiled: Any) -> None:
         compiled.enable_caching()
         cache = compiled._cache
         cache._cache_file = SealedFiles(Path(cache.cache_path), cache._impl.filename_base)
+        cache.load_overload = partial(_load, cache)
     numba.config.CACHE_DIR = users_folder
+
+
+def _load(cache: Any, signature: object, context: Any) -> object:
+    """Numba would first import all that it can compile, but machine code needs only its runtime."""
+    rtsys.initialize(context)
+    return cache._load_overload(signature, context)
 
 
 class SealedFiles:
