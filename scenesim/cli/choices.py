@@ -32,7 +32,16 @@ def fit_choices(
     figures: options.Figures = "png",
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, fits/NAME.")] = None,
 ) -> None:
-    """Fit each subject's psychometric function and threshold to their answers in a task."""
+    """Fit each subject's psychometric function and threshold to their answers in a task.
+
+    A table needs the columns difference and correct_answer, and one of responses: by default
+    response, answer, choice, or the keyboard's .keys that holds the answers. A column named correct
+    or .corr holds 1 and 0 instead. Rows of instructions and unanswered trials are left out, and
+    counted. A table that names no subject is a subject of its own.
+
+    Each subject gets a function for each condition and sweep, and trials are taken to be
+    independent. This writes thresholds.csv, psychometric.csv and fit.png.
+    """
     from scenesim.fits.choices import fit as choices
 
     folder = out or Path("fits", trials[0].stem)

@@ -54,11 +54,15 @@ def task_tables(run: StoredRun, study: Study, tables: Mapping[str, Table]) -> di
         )
     ]
     if rows := list(_trials_needed(scores, study, dims)):
+        first = next(iter(dims))
+        compared = "in each of two conditions"
+        if first != "condition":
+            compared = f"at each of two values of {first}"
         made.append(
             replace(
                 rest,
                 own_name="trials_needed",
-                title="Trials needed in each of two conditions, to tell them apart",
+                title=f"Trials needed {compared}, to tell them apart",
                 note="For a subject who answers as the observer does, but for the lapses, with the "
                 f"trials spread evenly over the differences. The shares correct then differ at "
                 f"p < {LEVEL:g} in {POWER:.0%} of experiments. Trials are blank where this run "
@@ -73,21 +77,25 @@ def task_tables(run: StoredRun, study: Study, tables: Mapping[str, Table]) -> di
 
 def _sum_up(run: StoredRun, study: Study, dims: Mapping[str, list[Any]]) -> _Scores:
     first = len(next(iter(dims.values()), [None]))
-    sums: Any = [0, 0, 0]
+    totals: Any = 0
+    over_differences: Any = 0  # sums of products
+    over_first: Any = 0
     for block in blocks(run.counts("task"), run.scenes):
         correct = block["correct"]
         y = correct.reshape(len(correct), first, -1, *correct.shape[-2:]).swapaxes(-1, -2)
         means = y.mean(axis=-1)
-        sums[0] += y.sum(axis=0)
-        sums[1] += np.einsum("sfrod,sfroe->frode", y, y)
-        sums[2] += np.einsum("sfro,sgro->rofg", means, means)
-    shares, scenes = sums[0] / run.scenes, run.scenes
+        totals += y.sum(axis=0)
+        over_differences += np.einsum("sfrod,sfroe->frode", y, y)
+        over_first += np.einsum("sfro,sgro->rofg", means, means)
+    shares, scenes = totals / run.scenes, run.scenes
 
     def covariance(products: Floats, mean: Floats) -> Floats:
         return (products - scenes * mean[..., None] * mean[..., None, :]) / max(scenes - 1, 1)
 
     means = np.moveaxis(shares.mean(axis=-1), 0, -1)
-    return _Scores(scenes, shares, covariance(sums[1], shares), covariance(sums[2], means))
+    return _Scores(
+        scenes, shares, covariance(over_differences, shares), covariance(over_first, means)
+    )
 
 
 def _thresholds(

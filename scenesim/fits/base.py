@@ -1,6 +1,7 @@
 """What every fit has: a table of estimates, a figure, files, and one way of printing."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from scenesim.formats.tables import write_table
 from scenesim.output.folder import Kind, OutputFolder
 from scenesim.reporting import check_format, style
 from scenesim.studies.files import study_text
+from scenesim.studies.keys import Keys, map_values
 from scenesim.studies.study import Study
 
 Files = Mapping[str, pd.DataFrame | Study | Mapping[str, object]]  # for CSV, TOML and JSON
@@ -34,6 +36,8 @@ class Layout:
 
 
 class Fit(ABC):
+    """The result of any fit. Printing it gives a summary."""
+
     kind: ClassVar[Kind]  # of its folder
     figure_name: ClassVar[str] = "fit"
 
@@ -52,7 +56,7 @@ class Fit(ABC):
         return str(self)
 
     def plot(self, ax: Axes | None = None, panel: int = 0) -> Figure:
-        """Draw all the panels or, on `ax`, the one of that number."""
+        """Draw all the panels of a fit or, on `ax`, the one of that number. Return the figure."""
         layout = self._layout()
         if panel not in range(len(layout.panels)):
             raise InputError(f"panel must be from 0 to {len(layout.panels) - 1}, got {panel!r}")
@@ -77,7 +81,10 @@ class Fit(ABC):
             OutputFolder(folder, cls.kind)
 
     def save(self, folder: PathLike, figure_format: str = "png") -> list[Path]:
-        """Write the tables and the figure, in place of an earlier fit's. Return their paths."""
+        """Write a fit's tables and figure, in place of an earlier fit's. Return their paths.
+
+        The figure is a PNG, and also a "pdf" or an "svg" if `figure_format` says so.
+        """
         self.check_output(folder, figure_format)
         files, figure = self._files(), self.plot()
         with OutputFolder(folder, self.kind) as output:
@@ -89,12 +96,16 @@ class Fit(ABC):
                     comment = "".join(f"# {line}\n" for line in str(self).splitlines())
                     output.write_study(name, f"{comment}\n{study_text(contents.data)}")
                 else:
-                    # JSON has no infinity, which a fixed sd may be.
-                    text = json.dumps(contents, indent=2).replace("Infinity", '"inf"')
+                    text = json.dumps(map_values(contents, _for_json), indent=2)
                     output.write(name, text + "\n")
             style.save_figure(figure, output, self.figure_name, figure_format)
             output.remove_earlier()
         return output.written
+
+
+def _for_json(_: Keys, value: object) -> object:
+    """JSON has no infinity, which a fixed sd may be."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 plot_fit = plot_observation = plot_trial_fit = Fit.plot

@@ -19,11 +19,22 @@ def _as_list(names: Any) -> Any:
 
 
 class Clearance(Settings):
-    """No part of an object comes within `distance` of a target, or of a tunnel to one."""
+    """Room about the targets, which clutter keeps out of. A bare number is the `distance`.
+
+    What is cleared for a target is convex: the hull of all its places and tunnels. Meshes count as
+    their bounding boxes. A `count` is made up again with new objects elsewhere. Conditions share
+    the objects that stay. Cleared clutter is no Poisson process, and has no theory.
+    """
 
     distance: NonNegative = 0
-    tunnels: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()  # names of targets
-    tunnels_from: Number | None = None  # the z at which they begin; by default, at the eyes
+    """No part of an object comes this near to any target, in metres. With 0, objects are only kept
+    from cutting through one."""
+    tunnels: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    """Names of targets. The same distance is kept from every line of sight to them, for both eyes
+    in all frames."""
+    tunnels_from: Number | None = None
+    """The z at which the tunnels begin, in metres; by default, at the eyes. Targets behind it are
+    hidden about equally, whatever their depths."""
 
     @model_validator(mode="before")
     @classmethod

@@ -35,12 +35,18 @@ Palette = Annotated[tuple[Color, ...], BeforeValidator(_as_palette)]
 
 
 class Luminance(Settings):
-    """A factor on each object's colour, linear in the z of its centre from face to face."""
+    """A factor on each object's colour, which changes linearly with the z of its centre.
+
+    The colour is then white by default. An export with `--shading flat` shows it unchanged.
+    """
 
     near: Share
+    """The factor at the clutter's near face, from 0 to 1."""
     far: Share
-    # The chance that an object keeps its own. The rest swap theirs, so the histogram stays.
+    """The factor at its far face."""
     correlation: Share = 1
+    """The chance that an object keeps its own factor. The rest swap theirs, so 0 is a control with
+    the same histogram."""
 
     def of(self, depths: Floats, slab: Range, rng: np.random.Generator) -> Floats:
         values = np.interp(depths, slab, (self.near, self.far))

@@ -22,30 +22,39 @@ Subtense = Annotated[Number, Field(gt=0, lt=90)]
 
 
 class Target(Generator):
-    """A disk, rectangle, sphere or mesh.
+    """A single object, whose visibility is measured or which a task is about.
 
-    Place it by `position`, or by `direction_deg` (to the right, and up) and `distance` from the
-    world's origin. Size it by `radius` (disks and spheres) or `size` (the width and height of a
-    rectangle; the height of a mesh), in metres or, with `_deg`, as seen from the origin.
-
-    Before any slant it is `facing` along "z", or the "origin". One that is sized in degrees faces
-    the origin by default, so that it subtends them in any direction.
+    Give its `position` or its `distance`, and one key for its size.
     """
 
     kind: Literal["target"] = "target"
     shape: Literal["disk", "rectangle", "sphere", "mesh"] = "disk"
+    """A disk or a sphere takes a radius. A rectangle or a mesh takes a size."""
     mesh: MeshFile | None = None
+    """The file, for `shape = "mesh"`. Without a size, the mesh keeps the file's."""
     position: Vector | None = None
+    """Its centre, in metres."""
     direction_deg: tuple[Number, Angle] | None = None
+    """With `distance`: the angles to the right and up. Without it, the target is straight ahead."""
     distance: Positive | None = None
+    """From the world's origin to its centre, in metres."""
     radius: Positive | None = None
+    """In metres."""
     radius_deg: Subtense | None = None
+    """As seen from the origin, and below 90."""
     size: Positive | tuple[Positive, Positive] | None = None
+    """In metres: a rectangle's side, or its width and height, or a mesh's height."""
     size_deg: Subtense | tuple[Subtense, Subtense] | None = None
+    """The same as seen from the origin, and below 90."""
     facing: Literal["z", "origin"] | None = None
+    """Where it faces before any slant. By default it faces along z, but one that is sized in
+    degrees faces the origin, so that it subtends them in any direction."""
     slant_deg: Angle = 0
+    """How far it is then turned away, between -90 and 90."""
     tilt_deg: Number = 90
+    """The direction in which it recedes, counterclockwise from the right."""
     color: OneColor = (0.85, 0.15, 0.1)
+    """A name, a grey level, or red, green and blue from 0 to 1."""
 
     is_target: ClassVar[bool] = True
 
@@ -57,7 +66,8 @@ class Target(Generator):
             raise SettingError('goes with shape = "mesh", and is then required', "mesh")
         own = "radius" if self.shape in ("disk", "sphere") else "size"
         key = self.given("radius", "radius_deg", "size", "size_deg", required=False)
-        if not (key or own if self.mesh else key or "").startswith(own):
+        keeps_files_size = self.mesh is not None and key is None
+        if key not in (own, f"{own}_deg") and not keeps_files_size:
             raise SettingError(f"the size of a {self.shape} is its {own} or {own}_deg")
         if self.mesh and isinstance(self.size or self.size_deg, tuple):
             raise SettingError("the size of a mesh is one number, its height", key or own)
@@ -94,10 +104,11 @@ class Target(Generator):
         return np.asarray(np.ones(2) * (self.radius or np.divide(self.size or 0, 2)))
 
     def place(self) -> Shape:
+        """Return it as a shape, for a `Scene`."""
         center, (half_width, half_height) = self.anchor(), self.half_sizes()
         traits = Traits(name=self.name, label="target", color=self.color)
         normal = slanted_normal(self.slant_deg, self.tilt_deg)
-        hinge = np.cross((0, 0, -1), normal)
+        hinge = np.cross((0, 0, -1), normal)  # sin(slant) long, and sinc makes that the slant
         turn = pose.rotation_about(hinge / np.sinc(abs(self.slant_deg) / 180))
         if self.is_turned:
             towards = pose.looking_along(center)

@@ -18,7 +18,8 @@ def check_answer(answer: Any, truth: Floats32, divisor: float | None) -> Floats3
     """Return it in pixels. A `divisor` settles its scale, which is otherwise questioned."""
     values = np.asarray(answer)
     if values.dtype.kind not in "fiu":
-        raise InputError(f"must be an array of numbers, got {type(answer).__name__}")
+        given = f"one of {values.dtype}" if values.ndim else type(answer).__name__
+        raise InputError(f"must be an array of numbers, got {given}")
     if values.shape != truth.shape:
         raise InputError(f"has the shape {values.shape}, but the pictures need {truth.shape}")
     is_whole = values.dtype.kind != "f"

@@ -28,14 +28,14 @@ AMPLE_DOTS = 50  # a plane covers half the aperture or more, so a lone one gets 
 
 
 class Belief(Settings):
-    """What the observer takes its own motion to be: the truth, but for what is given here.
-
-    The velocities are in the eye's axes, in m/s and rad/s. `gain` then scales both.
-    """
+    """What the observer takes its own motion to be: the truth, but for what is given here."""
 
     gain: Number = 1
+    """A factor on both velocities."""
     velocity: Vector | None = None
+    """In m/s and in the eye's axes, in place of the true one."""
     angular_velocity: Vector | None = None
+    """In rad/s and in the eye's axes, in place of the true one."""
 
     def about(self, truth: Motion) -> Motion:
         return Motion(
@@ -45,23 +45,59 @@ class Belief(Settings):
 
 
 class Sfm(Measure):
-    """The observer sees the right eye's flow at the first frame, in a circle about its axis.
+    """Shows a plane's flow to the structure-from-motion observer of docs/observer.md.
 
-    Where too little flow is left to fit, the observer guesses from its prior.
+    It sees a circle about the right eye's line of sight, at the first frame, which for a sway is
+    the middle of the swing. Conditions share their dots and noise. Their responses are
+    independent, unless the stimulus and the observer are the same too.
+
+    The table `sfm` has the mean of each of these:
+
+    - `reversal_rate`: the chance of a tilt error E above 90°.
+    - `mean_folded_error_deg`, `folded_error_over_45`: the mean of min(E, 180° - E), and its chance
+      of passing 45°. A plane without slant has no tilt, and is left out of all tilt errors.
+    - `top_far`: the chance of answering that the top is farther.
+    - `mean_slant_deg`, `mean_tan_slant`: the posterior's means.
+    - `seen`: the share of the aperture that shows the plane.
+    - `residual`: the root mean square of what the planar fit leaves, in rad/s.
+    - `guessed`: the share of scenes with under 4 samples, or with all but one in line. The observer
+      then guesses from its prior. The guess counts in the means, since dropping the hardest scenes
+      would flatter them, but it has no `residual` or `mean_tan_slant`.
+
+    `sfm_trials` has a row for each response, which `fit-observer` reads. For each scene,
+    `results["sfm"]` also has the true stimulus, `phi`, `m`, `tilt_errors` in bins of 15°, and the
+    `posterior` in cells of 5° by 10°.
     """
 
     kind: Literal["sfm"] = "sfm"
-    plane: str | None = None  # the object to judge, if there are several planes
-    aperture_deg: Annotated[Number, Field(gt=0, lt=180)] | None = None  # or the largest in view
-    dots: Annotated[Whole, Field(ge=4, le=1_000_000)] | None = None  # or every pixel
-    noise: Annotated[NonNegative, Field(le=100)] = 0  # sd on each sample's u and v, in rad/s
+    plane: str | None = None
+    """The name of the plane or ground to judge, if there are several. The line of sight must meet
+    it."""
+    aperture_deg: Annotated[Number, Field(gt=0, lt=180)] | None = None
+    """The circle's full angle; by default, the largest in the image. It sets the observer's `sd2`,
+    unless `observer` does."""
+    dots: Annotated[Whole, Field(ge=4, le=1_000_000)] | None = None
+    """From 4 to a million samples, uniform in the aperture and new for each scene. An export shows
+    these very dots. Without it, every pixel is a sample."""
+    noise: Annotated[NonNegative, Field(le=100)] = 0
+    """The SD of Gaussian noise on each sample's u and v, in rad/s. Set `observer.flow_noise` to
+    "both" or "fit" with it, or the observer trusts 4 noisy dots as much as 1,000. The fit's
+    covariance is for the larger of this noise and the noise that its residual implies."""
     occluders: Literal["left-out", "mixed-in"] = "left-out"
+    """With "mixed-in", the flow of other objects is fitted as if it were the plane's."""
     belief: Belief = Field(default_factory=Belief)
+    """The eye's motion as the observer takes it; by default, the truth."""
     observer: sfm.Observer = Field(default_factory=sfm.Observer)
+    """By default, the paper's. It cannot have the paper's grids, or a function as its prior."""
     responses: Annotated[Count, Field(le=10_000)] = 1
-    lapse: Annotated[Number, Field(ge=0, le=1)] = 0  # of the responses alone
-    bias: Annotated[Number, Field(gt=0, lt=1)] = 0.5  # of `top_far` alone
+    """How many responses to draw for each scene, up to 10,000."""
+    lapse: Annotated[Number, Field(ge=0, le=1)] = 0
+    """The share of those responses that are random. The means do not include it."""
+    bias: Annotated[Number, Field(gt=0, lt=1)] = 0.5
+    """The bias of `top_far` towards yes. With 0.5 there is none."""
     figures: tuple[FigureName, ...] = ("reversal_rate", "tilt_error", "posterior")
+    """The results that get a figure and a table of their own. `seen` and `guessed` are added
+    whenever there are other objects or under 50 dots."""
 
     version: ClassVar[int] = 2  # the first did not keep the drift of a replay on a screen
     has_responses: ClassVar[bool] = True

@@ -31,7 +31,19 @@ _aimed: WeakKeyDictionary[Setup, list[Rays]] = WeakKeyDictionary()  # scenes sha
 
 
 class Observers(Measure):
-    """A study with a task has this measure, whose settings are those under `[task]`."""
+    """The answers of a task's model observers. A study with a `[task]` has this measure unasked.
+
+    - `psychometric`: the share of correct answers, by `difference` and `observer`.
+    - `thresholds`: the difference at which 75% are correct, its 95% interval from `low` to `high`,
+      and the fitted `exponent` and `lapse`. A threshold outside the differences is blank, and an
+      interval that the answers do not close ends at 0 or `inf`.
+    - `trials_needed`: the `trials` in each of two conditions, `first` and `second`, that would tell
+      them apart, with a 95% interval. It is blank where the run itself cannot tell them apart, and
+      `low` then says how many are needed at least. With more than 8 conditions, each is compared
+      with the first. Without conditions, the points of the first sweep are compared.
+
+    `results["task"]["correct"]` has every single answer. The methods are in docs/observer.md.
+    """
 
     kind: Literal["task"] = "task"
 

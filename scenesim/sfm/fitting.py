@@ -24,21 +24,32 @@ _TRADE_OFF = 0.9  # correlation of two estimates
 
 @dataclass(frozen=True, eq=False)
 class ObserverFit:
-    """The fitted observer. An interval that ends at 0 or inf is one that the data leave open."""
+    """The observer that best explains some responses."""
 
-    parameters: dict[str, float]  # fitted and fixed alike
-    intervals: dict[str, tuple[float, float]]  # of the fitted ones
+    parameters: dict[str, float]
+    """Those that were fitted, and those that were held."""
+    intervals: dict[str, tuple[float, float]]
+    """Of the fitted ones. An end at 0 or inf is one that the data leave open."""
     confidence: float
-    log_likelihood: float  # of densities per steradian or per radian, or of chances
+    """The level of the intervals."""
+    log_likelihood: float
+    """Of densities per steradian or per radian, or of the chances of yes and no."""
     trials: int
-    responses: str  # their kind, in words
+    """The number of responses."""
+    responses: str
+    """Their kind, in words."""
     unidentified: tuple[str, ...]
-    notes: tuple[str, ...]  # what the design cannot tell, in words
+    """The parameters whose intervals span over a factor of 10, or over 0.2 for lapse and bias."""
+    notes: tuple[str, ...]
+    """What the design cannot tell, such as pairs of parameters that trade off."""
     start: Observer
-    nested: tuple[NestedModel, ...]  # the simpler models that it was tested against
+    """The observer that gave the starting values, the prior and the grid."""
+    nested: tuple[NestedModel, ...]
+    """The simpler models that it was tested against."""
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion. Of any models of the same responses, the lowest is best."""
         return 2 * (len(self.intervals) - self.log_likelihood)
 
     def observer(self, aperture_deg: float) -> Observer:
@@ -74,13 +85,16 @@ def fit_observer(
 ) -> ObserverFit:
     """Fit the observer's sds and a lapse rate to one response for each row of `phi`.
 
-    The responses are `slant_deg` and `tilt_deg`, `tilt_deg` alone, or `farther`: true where the
-    side of the plane towards `side_deg`, by default the top, was called the farther one.
+    `phi` is (trials, 8). `m`, shape (6,) or (trials, 6), and `aperture_deg` are for all trials or
+    for each. The responses are `slant_deg` and `tilt_deg`, `tilt_deg` alone, or `farther`: true
+    where the side of the plane towards `side_deg`, by default the top, was called the farther one.
 
     The parameters are sd_t, sd_w, sd0, sd1, lapse, and either sd2, if all stimuli have one
     aperture, or sd2_small and sd2_large, its values at 8 and 60 degrees. With `farther` there is
     also bias. `fixed` holds any of them at a value. Each item of `against` holds more of them, and
-    that simpler model is tested. `start` gives the starting values, the prior and the grid.
+    that simpler model is tested. `start` gives the starting values, the prior and the grid. The
+    search is local, and stays within a factor of 100 of each starting SD. docs/observer.md has the
+    method.
     """
     if not 0.5 <= confidence < 1:
         raise InputError(f"confidence must lie from 0.5 to below 1, got {confidence!r}")

@@ -32,11 +32,16 @@ class TooLittleFlow(InputError):
 class FlowFit:
     """The planar flow that best explains some measured flow."""
 
-    phi: Floats  # (8,), in the model's frame
-    residual: float  # root mean square of what is left in u and v, in the flow's own unit
-    samples: int  # pixels or dots used
-    coverage: float  # their share of the aperture's pixels, or of the dots in the aperture
-    unit_covariance: Floats  # (8, 8): of phi, for noise of sd 1 in the flow's own unit
+    phi: Floats
+    """The eight components, in tangent units per second and in the model's frame."""
+    residual: float
+    """The root mean square of what is left in u and v, in pixels per second."""
+    samples: int
+    """The number of pixels or dots that were used."""
+    coverage: float
+    """Their share of the aperture's pixels, or of the dots in the aperture."""
+    unit_covariance: Floats
+    """That of phi, shape (8, 8), for noise with an SD of 1 pixel per second."""
 
     @property
     def noise(self) -> float:
@@ -76,11 +81,16 @@ def fit_planar_flow(
     mask: ArrayLike | None = None,
     dots: ArrayLike | None = None,
 ) -> FlowFit:
-    """Fit the 8 components to flow in pixels per second.
+    """Fit the 8 components to flow in pixels per second, by linear least squares.
 
     `flow` is (rows, columns, 2), or (n, 2) at `dots`, which are (n, 2) as (column, row).
     A sample is used if its flow is finite, `mask` is true there, and it lies in the circular
-    aperture of full angle `aperture_deg` about the optical axis.
+    aperture of full angle `aperture_deg` about the optical axis. Another surface that shows there
+    is fitted too, unless it is masked. Under 4 samples, or all but one on a line, raise
+    `TooLittleFlow`.
+
+    Divide a displacement between frames by the time between them. That is biased in proportion to
+    the interval, unless each sample is placed at the midpoint of its displacement.
     """
     from scenesim.sfm.flow_kernels import select
 

@@ -20,6 +20,7 @@ from scenesim.geometry.arrays import Floats, as_vector
 from scenesim.sfm.checks import as_batch, common_shape
 
 COMPONENTS = ("u0", "v0", "ux", "uy", "vx", "vy", "qx", "qy")
+"""The names of the eight components of `phi`, in order."""
 MOTION_AXES = ("vx", "vy", "vz", "wx", "wy", "wz")  # a `Motion`'s two vectors, end to end
 # Pictures replayed on a screen also slide right and down, and grow, as no rigid motion makes them.
 DRIFTS = ("drift_x", "drift_y", "drift_zoom")
@@ -81,7 +82,7 @@ def orientation_from_theta(theta: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def plane_in_view(plane: Plane, camera: Camera) -> tuple[Floats, float]:
-    """Return a plane's theta, and its depth in metres on the camera's optical axis."""
+    """Return a plane's theta, and its depth in metres on the optical axis. It must lie ahead."""
     camera_from_plane = camera.camera_from_world @ plane.pose
     normal = camera_from_plane[:3, :3] @ plane.normal
     if abs(normal[2]) < 1e-12:
@@ -96,7 +97,12 @@ def self_motion(motion: Motion, *, distance: float) -> Floats:
     """Return the model's m, shape (6,), for a camera's motion in its own axes.
 
     `distance` is the plane's depth on the optical axis, in metres. The motion is referred to that
-    point, so a viewer who moves sideways and holds fixation has a pure rotation.
+    point. At a speed of s fixation distances per second, a viewer who
+
+    - moves right and holds fixation has (0, 0, 0, 0, s, 0);
+    - moves right without turning has (s, 0, 0, 0, 0, 0);
+    - moves forward has (0, 0, -s, 0, 0, 0);
+    - is still and pursues a target that goes right has (s, 0, 0, 0, -s, 0).
     """
     _check_distance(distance)
     _check_motion(motion)
@@ -126,7 +132,7 @@ def stimulus_components(
 
 
 def camera_motion(m: ArrayLike, *, distance: float) -> Motion:
-    """Undo `self_motion`."""
+    """Return the camera's `Motion` for the model's `m`, which undoes `self_motion`."""
     _check_distance(distance)
     motion = as_vector(m, "m", 6)
     return Motion(distance * _FLIP * eye_velocity(motion), _FLIP * motion[3:])

@@ -80,14 +80,14 @@ def spectral_grid(slants: int, tilts: int) -> Grid:
 
 
 class PolarGrid(Settings):
-    """A fixed grid of equal cells in slant and tilt, summed at midpoints and never refined.
-
-    One edge of the tilt cells lies at `tilt_deg`.
-    """
+    """A fixed grid of equal cells in slant and tilt. It is never checked for convergence."""
 
     slants: Annotated[Whole, Field(ge=2, le=4000)] = 90
+    """The number of cells from 0° to 90°, up to 4,000."""
     tilts: Annotated[Whole, Field(ge=4, le=4000)] = 144
+    """The number of cells in a full turn, up to 4,000."""
     tilt_deg: Number = 0
+    """Where one edge of those cells lies."""
 
 
 @lru_cache(maxsize=16)

@@ -19,10 +19,11 @@ _CELLS_AT_ONCE = 2**14
 class MotionPosterior:
     """The posterior over a motion (tx, ty, tz, wx, wy, wz), in the model's frame and units.
 
-    The flow informs on e, the plane's motion beyond what the assumed self-motion explains. This
-    motion is `offset` + `gain` e, plus independent noise of `spread`.
+    It is a mixture, with a Gaussian for each orientation of the plane.
     """
 
+    # The flow informs on e, the plane's motion beyond what the assumed self-motion explains. This
+    # motion is `offset` + `gain` e, plus independent noise of `spread`.
     likelihood: Likelihood
     solver: Solver
     shape: tuple[int, ...]  # of the batch of trials

@@ -11,12 +11,18 @@ import numpy as np
 class NestedModel:
     """A simpler model's best fit, beside that of the full one."""
 
-    held: Mapping[str, float]  # beyond what the full model holds
-    free: int  # parameters
+    held: Mapping[str, float]
+    """The values that it holds, beyond those that the full model holds."""
+    free: int
+    """The number of its fitted parameters."""
     log_likelihood: float
-    statistic: float  # twice the log likelihood that it loses
-    df: int  # how many parameters fewer it has
-    edges: int  # 1 if it holds any at the edge of their range; a sum has one for each subject
+    """At its own best fit."""
+    statistic: float
+    """Twice the log likelihood that it loses."""
+    df: int
+    """How many parameters fewer it has."""
+    edges: int
+    """1 if it holds any at 0 or inf, the edge of their range. A sum has one for each subject."""
 
     @property
     def name(self) -> str:
@@ -24,6 +30,7 @@ class NestedModel:
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion. It makes no allowance for edges, and so leans to a model on one."""
         return 2 * (self.free - self.log_likelihood)
 
     @property

@@ -49,27 +49,38 @@ def second_order_noise(
 class Observer(Settings):
     """An observer who infers a plane's orientation from its flow and from self-motion.
 
-    The defaults are the paper's Table 2, read as standard deviations. `sd_t` and `sd_w` are the
-    prior spread of object translation (fixation distances per second) and rotation (rad/s); they
-    may be 0. `sd0`, `sd1` and `sd2` are the noise on flow of each order; inf ignores that order.
-    Unless `sd2` is given, it follows from `field` or `aperture_deg`.
-
-    `flow_noise` is "model" for those three, "fit" for the covariance given with the flow, or
-    "both". `prior` is an `OrientationPrior`, or a function of arrays (slant_deg, tilt_deg) that
-    returns a density relative to uniform over normals. `grid` is "auto", which follows the
-    posterior, a fixed `PolarGrid` or (slants, tilts), or the paper's "square" or "lattice".
+    The defaults are Table 2 of Colas et al. (2007), read as standard deviations; docs/observer.md
+    has the model. An observer is frozen, and `observer.replace(sd_w=0.4)` gives a changed one.
     """
 
     field: Literal["small", "large"] | None = None
+    """One of the paper's two fields: 8° with an `sd2` of 5, or 60° with 0.2."""
     aperture_deg: Annotated[Number, Field(gt=0, lt=180)] | None = None
+    """In place of `field`, any full angle. It sets `sd2` by `second_order_noise`. In a study, the
+    default is the stimulus's."""
     sd_t: MotionSd = 0.3
+    """The prior SD of an object's translation, in fixation distances per second. It may be 0."""
     sd_w: MotionSd = 1.2
+    """The prior SD of an object's rotation, in rad/s. It may be 0."""
     sd0: NoiseSd = 1.0
+    """The noise on the image's translation, in 1/s. With `inf` that is ignored."""
     sd1: NoiseSd = 0.025
+    """The same for first-order flow."""
     sd2: NoiseSd | None = None
+    """The same for second-order flow. By default it follows from `field` or `aperture_deg`."""
     flow_noise: Literal["model", "fit", "both"] = "model"
+    """The noise that it assumes: those three SDs, the covariance of the flow's fit, or their sum.
+    It is never taken as less than 1e-7 of the larger of `sd_t` and `sd_w`."""
     prior: Prior = Field(default_factory=OrientationPrior)
+    """By default, uniform over normals. In Python it may be a function of arrays (slant_deg,
+    tilt_deg) that returns a density relative to that. A function is seen only at the grid's nodes,
+    so a peak narrower than about 5° may be missed."""
     grid: Literal["auto", "square", "lattice"] | PolarGrid = "auto"
+    """With "auto", the whole hemisphere is refined for each trial until it converges. A `PolarGrid`
+    or a pair (slants, tilts) is fixed. "square" is the paper's 33 x 33 values of theta from -4 to
+    4, and "lattice" adds its sum over 11 values of each motion. Those two only replicate its
+    tables: they leave out steep planes, and the lattice aliases, so that a small change of speed
+    or tilt can double its mean tan slant."""
 
     @field_validator("grid", mode="before")
     @classmethod

@@ -33,11 +33,14 @@ _ERROR_RANGES = {"absolute": (0, 180), "signed": (-180, 180), "folded": (0, 90)}
 
 @dataclass(frozen=True, eq=False)
 class OrientationMap:
-    """Posterior mass in cells of slant and tilt: `mass` is (..., slants, tilts)."""
+    """Posterior mass in cells of slant and tilt."""
 
     slant_edges_deg: Floats
+    """Shape (slants + 1,)."""
     tilt_edges_deg: Floats
+    """Shape (tilts + 1,)."""
     mass: Floats
+    """Shape (..., slants, tilts)."""
 
 
 def tilt_error_edges(kind: ErrorKind = "absolute", bin_deg: float = 15) -> Floats:
@@ -66,14 +69,19 @@ def fold_errors(signed: Floats, kind: ErrorKind) -> Floats:
 class Posterior:
     """The posterior over a plane's orientation, for trials of any `shape`.
 
-    Nothing is computed until it is asked for, and then a chunk at a time. The marginals are kept,
-    so later read-outs are cheap. Read-outs have the trials' shape. Their `tilt_deg` is the true
-    tilt: one for all trials, or one for each.
+    Read-outs have the trials' shape. Their `tilt_deg` is the true tilt: one for all trials, or one
+    for each. A tilt error has no meaning if the true slant is 0.
+
+    Nothing is computed until it is asked for, and then a chunk at a time. Up to 250 MB of marginals
+    are kept, so later read-outs are cheap. From 200,000 trials they are kept in 16 bits, which
+    moves read-outs by about 1e-5. A posterior that needs over 8 million cells is refused, and so is
+    an answer over 4 GB.
     """
 
     def __init__(self, likelihood: Likelihood, solver: Solver, shape: tuple[int, ...]) -> None:
         self.likelihood, self.shape, self._solver = likelihood, shape, solver
-        self._scalars = np.empty((3, len(likelihood)))  # mean slant, mean tan slant, log evidence
+        # The first pass over the marginals fills these in.
+        self._mean_slant, self._mean_tan_slant, self._log_evidence = np.empty((3, len(likelihood)))
         self._marginals: dict[int, list[TiltMarginal]] = {}
         self._cached_bytes, self._complete = 0, False
 
@@ -120,10 +128,15 @@ class Posterior:
         return biased(self._between(0, np.array([0, 180]))[..., 0], bias)
 
     def mean_slant_deg(self) -> Floats:
-        return np.degrees(self._scalar(0))
+        """Return the posterior's mean slant."""
+        return np.degrees(self._filled(self._mean_slant))
 
     def mean_tan_slant(self) -> Floats:
-        return self._scalar(1)
+        """Return the posterior's mean tan slant.
+
+        If the flow says nothing of slant, the true mean is infinite and this depends on the grid.
+        """
+        return self._filled(self._mean_tan_slant)
 
     def log_likelihood(self, slant_deg: ArrayLike, tilt_deg: ArrayLike) -> Floats:
         """Return log p(phi | orientation, m), without the prior. Orientations broadcast."""
@@ -140,7 +153,7 @@ class Posterior:
     def log_density(self, slant_deg: ArrayLike, tilt_deg: ArrayLike) -> Floats:
         """Return the log posterior density of orientations, per steradian of normals."""
         self._refuse_replication("log_density")
-        values = self.log_likelihood(slant_deg, tilt_deg) - self._scalar(2)
+        values = self.log_likelihood(slant_deg, tilt_deg) - self._filled(self._log_evidence)
         slant, tilt = np.radians(slant_deg), np.radians(tilt_deg)
         return values + log_prior(self._solver.prior, np.abs(slant), tilt + np.pi * (slant < 0))
 
@@ -223,7 +236,7 @@ class Posterior:
         return np.empty((len(self.likelihood), *item))
 
     def _tilt_marginals(self) -> Iterator[TiltMarginal]:
-        """Yield every trial's marginal. The first pass also fills in the scalars."""
+        """Yield every trial's marginal."""
         count = len(self.likelihood)
         for start in range(0, count, CHUNK):
             if (marginals := self._marginals.get(start)) is None:
@@ -238,9 +251,9 @@ class Posterior:
         parts: dict[Grid, list[tuple[Ints, Floats]]] = {}
         for solved in self._solver.solve(self.likelihood, trials):
             slants, by_slant = solved.grid.slants, solved.by_slant[solved.rows]
-            self._scalars[0, solved.trials] = by_slant @ slants
-            self._scalars[1, solved.trials] = by_slant @ np.tan(slants)
-            self._scalars[2, solved.trials] = solved.log_evidence[solved.rows]
+            self._mean_slant[solved.trials] = by_slant @ slants
+            self._mean_tan_slant[solved.trials] = by_slant @ np.tan(slants)
+            self._log_evidence[solved.trials] = solved.log_evidence[solved.rows]
             # A copy of a trial's own grid leaves behind the large arrays that it has cached.
             grid = solved.grid if solved.grid.shared else replace(solved.grid)
             parts.setdefault(grid, []).append((solved.trials, solved.by_tilt[solved.rows]))
@@ -251,11 +264,11 @@ class Posterior:
             marginals.append(marginal if len(self.likelihood) < PACKED_FROM else marginal.packed())
         return marginals
 
-    def _scalar(self, which: int) -> Floats:
+    def _filled(self, values: Floats) -> Floats:
         if not self._complete:
             for _ in self._tilt_marginals():
                 pass
-        return np.array(self._scalars[which]).reshape(self.shape)[()]
+        return values.copy().reshape(self.shape)[()]
 
     def _between(self, tilt_deg: ArrayLike, edges_deg: Floats) -> Floats:
         edges = np.radians(edges_deg)

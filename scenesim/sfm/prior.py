@@ -17,13 +17,15 @@ PriorFunction = Callable[[Floats, Floats], ArrayLike]
 class OrientationPrior(Settings):
     """The density (1 + tan^2 slant)^exponent per unit theta, times a preference for one tilt.
 
-    The defaults are the paper's: uniform over normals. A lower exponent favours low slants. The
-    preference is exp(concentration sin(slant) cos(tilt - tilt_deg)); 90 favours floors.
+    The defaults are the paper's, which are uniform over normals.
     """
 
     exponent: Annotated[Number, Field(le=-1.5)] = -1.5
+    """At most -1.5. A lower one favours low slants."""
     concentration: NonNegative = 0
+    """The preference is exp(concentration sin(slant) cos(tilt - tilt_deg))."""
     tilt_deg: Number = 90
+    """The tilt that is preferred. A floor has 90."""
 
 
 Prior = OrientationPrior | PriorFunction

@@ -44,8 +44,10 @@ class Search:
         held = self._spell_out(more, "against")
         if not held:
             raise InputError("each model in against must hold a parameter, as in {'sd_t': 0}")
-        for name in held.keys() - set(self.free):
-            raise InputError(f"{name} is fixed in the full model, so no simpler one can hold it")
+        for name in held:
+            if name not in self.free:
+                problem = f"{name} is fixed in the full model, so no simpler one can hold it"
+                raise InputError(problem)
         return self._with(held)
 
     def values_at(self, point: Floats) -> dict[str, float]:
@@ -70,8 +72,10 @@ class Search:
         held = dict(given)
         if "sd2" in held and "sd2" not in self.values:
             held = dict.fromkeys(SD2_BY_FIELD, held.pop("sd2")) | held
-        for name in held.keys() - self.values.keys():
-            raise InputError(f"{what} has no parameter {name!r}. {suggestion(name, self.values)}")
+        for name in held:
+            if name not in self.values:
+                hint = suggestion(name, self.values)
+                raise InputError(f"{what} has no parameter {name!r}. {hint}")
         return held
 
     def _with(self, held: dict[str, float]) -> "Search":

@@ -26,10 +26,13 @@ MAX_POINTS_ACROSS = 512
 
 
 class OwnObserver(Settings):
-    """`function(trial)` returns the name of the object that it chooses, or None for a guess."""
+    """An observer of your own. In Python, a bare function among `observers` does as well."""
 
     name: str
-    function: Callable[..., Any] | str  # a stored study knows only its name
+    """Its name in the tables and figures."""
+    function: Callable[..., Any] | str
+    """Takes a `Trial`, and returns the name of the object that it chooses, or None for a guess. A
+    stored study holds only the function's name."""
 
 
 def _known_observer(value: Any) -> Any:
@@ -41,19 +44,42 @@ def _known_observer(value: Any) -> Any:
 
 
 class Task(Settings):
-    """Which of two targets is nearer, or which of two regions of clutter is denser."""
+    """A forced choice between two objects, for model observers and for people.
+
+    Every scene is shown at every difference, in every condition and at every point of the sweeps.
+    Those may vary any key but the first four. `difference` is the last dimension of the results,
+    as in `study.trial(0, sweep={"difference": 0.05})`.
+
+    Scenes 2k and 2k + 1 have opposite answers, so an even number of scenes is balanced. Which comes
+    first is drawn anew for each difference, so knowing a scene does not give its answer away.
+    docs/experiments.md takes a task from its design to a subject's threshold.
+    """
 
     ask: Literal["nearer", "denser"]
+    """For "nearer", two targets go to their mean depth, less and plus half the difference. Each is
+    scaled about the point between the eyes, so that from there it keeps its place and size in the
+    image. This needs a pinhole. For "denser", two clutters get their mean density times
+    1 ± difference / 2, and a fixed `count` must come out whole. Their boxes should mirror each
+    other, or their shapes will bias the choice."""
     between: tuple[str, str]
-    # In metres of depth, or in shares of the mean density.
+    """The names of the two objects, which are also the two answers."""
     differences: Annotated[tuple[NonNegative, ...], Field(min_length=1, max_length=MAX_DIFFERENCES)]
+    """Up to 100, in metres of depth or in shares of the mean density."""
     observers: tuple[Annotated[str | OwnObserver, BeforeValidator(_known_observer)], ...] = CUES[:2]
-    # The SD of what an observer measures in one patch.
+    """Any of "visibility", "range", "disparity" and "parallax" (docs/observer.md), or none. In
+    Python, one may be a function that takes a `Trial` and returns the name that it chooses, or
+    None for a guess."""
     disparity_noise_arcmin: NonNegative = 2
+    """The SD of the disparity that one patch measures. The default is not measured in people."""
     parallax_noise_arcmin: NonNegative = 10
+    """The SD of the shift that one patch measures. The default is not measured in people."""
     patch_arcmin: Positive = 10
-    points: Annotated[Count, Field(le=MAX_POINTS_ACROSS)] = 32  # across each object, at least
-    lapse: Annotated[Number, Field(ge=0, lt=1)] = 0.05  # the trials on which a subject guesses
+    """The side of a patch, whose noise is independent of its neighbours'."""
+    points: Annotated[Count, Field(le=MAX_POINTS_ACROSS)] = 32
+    """The least number of an observer's rays across each object. It casts two for each patch if
+    that is more, up to 512."""
+    lapse: Annotated[Number, Field(ge=0, lt=1)] = 0.05
+    """The share of trials on which a subject guesses. Only `trials_needed` uses it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -110,6 +110,13 @@ def test_subjects_and_sweeps_are_fitted_apart_and_misses_are_counted(trials, pla
     assert ss.fit_choices(swept).thresholds["threshold"].tolist() == plain["threshold"].tolist()
 
 
+def test_swapped_keys_are_pointed_out(trials):
+    assert "swapped" not in str(ss.fit_choices(trials))
+    wrong = (trials["response"] != trials["correct_answer"]).sum()
+    note = f"subject 1 is right on only {wrong} of 1,000 trials"
+    assert note in str(ss.fit_choices(trials, keys={"a": "b", "b": "a"}))
+
+
 def test_from_the_export_to_a_figure_beside_the_models(cli, tmp_path):
     small = ["--set", "viewer.resolution=[16,16]", "--set", "conditions.sway=none", "--workers", 1]
     small += ["--set", "task.observers=[visibility,disparity]"]

@@ -96,6 +96,21 @@ def test_fit_observer_writes_and_prints_the_same_fit(cli, trials, fit):
     assert summary["log_likelihood"] == pytest.approx(fit.log_likelihood)
 
 
+def test_the_summary_is_json_whatever_is_infinite_or_so_named(cli, trials):
+    trials.assign(subject=np.tile(["Infinity", "b"], REPEATS)).to_csv("people.csv")
+    held = [f"--fix={name}={value}" for name, value in (HELD | {"sd2": "inf"}).items()]
+    assert cli("fit-observer", "people.csv", "--out", "f", "--figures", "pdf", *held)[0] == 0
+    subjects = json.loads(Path("f/summary.json").read_text())["subjects"]
+    assert subjects["Infinity"]["parameters"]["sd2"] == "inf"
+    assert Path("f/fit.pdf").is_file()
+
+
+def test_tilts_in_radians_are_refused(trials):
+    in_radians = trials.assign(reported_tilt_deg=np.radians(trials["reported_tilt_deg"]))
+    with pytest.raises(ss.InputError, match="'reported_tilt_deg' seems to be in radians"):
+        ss.fit_trials(in_radians, fixed=HELD)
+
+
 @pytest.fixture(scope="module")
 def flow():
     """A floor, slanted by 45 degrees, seen by an eye that circles it at 1 rad/s."""

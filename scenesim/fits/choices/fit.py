@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import special
 
 from scenesim.comparison.compare import Comparison, compare
 from scenesim.comparison.psychometric import MAX_LAPSE, fit_threshold
@@ -24,14 +25,19 @@ from scenesim.reporting.psychometric import Condition, Drawing, Function, observ
 from scenesim.trials.task import DIFFERENCE, MAX_DIFFERENCES, UNITS
 
 MAX_FUNCTIONS = 2000
+BELOW_CHANCE = 0.001  # the p at which a subject is said to do worse than guessing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChoiceFit(Fit):
+    """People's psychometric functions and thresholds."""
+
     kind = Kind("a fit to choices")
 
-    thresholds: pd.DataFrame  # a row for each subject and condition
-    psychometric: pd.DataFrame  # the share correct at each difference, as `mean` and `sem`
+    thresholds: pd.DataFrame
+    """A row for each subject and condition, with the columns of a run's table of that name."""
+    psychometric: pd.DataFrame
+    """The share correct at each difference, as `mean` and `sem`."""
     confidence: float
     notes: tuple[str, ...]
     drawing: Drawing
@@ -78,9 +84,9 @@ def fit_choices(
 ) -> ChoiceFit:
     """Fit people's answers to a task: an export's trials.csv, with a column of responses added.
 
-    `trials` are CSV files or DataFrames. `models` is a run of the task, whose observers are drawn
-    beside the subjects. `response` and `subject` name columns, and `keys` gives the answer that
-    each response stands for. A `lapse` is held at that share of trials, and is otherwise fitted.
+    `trials` are CSV files or DataFrames. The other arguments are the options of
+    docs/commands.md#fit-choices, with `keys` a dict such as `{"f": "left"}`. The result has the
+    tables `thresholds` and `psychometric`, and `estimates`, `plot` and `save` as every fit does.
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, got {confidence!r}")
@@ -105,6 +111,7 @@ def fit_choices(
         functions.append(Function(who, Condition(condition, sweep), shares, fit, True))
         rows.append(labels | {"trials": len(own)} | fit._asdict())
         points.append(pd.DataFrame(labels | dict(shares)))
+    notes += _below_chance(table)
     ask, study = table["ask"].iloc[0] or None, None
     if models is not None:
         comparison = models if isinstance(models, Comparison) else compare(models)
@@ -117,6 +124,17 @@ def fit_choices(
     )
     drawing = Drawing(functions, ask, Labels(study))
     return ChoiceFit(thresholds, psychometric, confidence, tuple(notes), drawing)
+
+
+def _below_chance(table: pd.DataFrame) -> list[str]:
+    """Swapped keys would otherwise pass for a subject who cannot do the task."""
+    scores = table.groupby("subject", sort=False)["correct"].agg(["sum", "size"]).astype(int)
+    return [
+        f"{who} is right on only {correct:,} of {trials:,} trials, which is worse than guessing: "
+        "check that the keys are not swapped."
+        for who, correct, trials in scores.itertuples()
+        if special.bdtr(correct, trials, 0.5) < BELOW_CHANCE
+    ]
 
 
 def _natural(label: str) -> list[str | float]:

@@ -140,6 +140,11 @@ def observe(
     is the camera's, in its own axes; a translation needs the plane's `distance` on the optical
     axis, in metres. Without an aperture the whole image is used, and the observer's second-order
     noise is that of a circle of the same area. `array`, `divisor` and `invalid` are `read_flow`'s.
+    Unknown flow is left out, and an image of over 2 million pixels is sampled on a coarser grid.
+
+    The result has the `posterior`, the planar `fit`, the share of the flow's variance that it
+    leaves `unexplained`, `plot` and `save`. Its `estimates` are the flow's eight components, whose
+    95% intervals hold if the misfit is independent noise. Its panel 0 needs a polar `ax`.
     """
     if (interval is None) != per_second:
         raise InputError(

@@ -94,14 +94,12 @@ def fit_trials(
 ) -> ResponseFit:
     """Fit one observer to all the trials in a CSV file, a DataFrame, or a list of those.
 
-    Each row has slant_deg, tilt_deg, distance (m) and aperture_deg. `plane_vx` to `plane_wz` and
-    `eye_vx` to `eye_wz` are velocities in m/s and rad/s, in the eye's axes, and 0 if absent. Where
-    `fixating` is 1, the eye turns so as to stay on the point of the plane that it looks at.
+    docs/commands.md#fit-observer describes the columns, `ask` and `response`. `keys` is a dict such
+    as `{"up": "yes"}`. The other options are those of `sfm.fit_observer`: `fixed`, `against`,
+    `start` and `confidence`.
 
-    The answers are in reported_slant_deg and reported_tilt_deg, in the latter alone, or in the
-    columns that `response` names. `ask` is "orientation", "tilt", or a question such as "top-far",
-    whose answers are 1 or 0, or what `keys` turns into "yes" and "no". The other options are
-    `sfm.fit_observer`'s: `fixed`, `against`, `start` and `confidence`.
+    The result is an `sfm.ObserverFit` with `plot`, `save` and two tables. In `estimates`, each
+    parameter's `status` is identified, unidentified or fixed. `models` has the tests of `against`.
     """
     return fit_pooled(read_responses(trials, ask, response, keys, subject=None), options)
 

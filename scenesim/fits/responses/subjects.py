@@ -83,7 +83,8 @@ def fit_subjects(
     """Fit an observer to each subject's trials. All but `subject` is as for `fit_trials`.
 
     `subject` is the column that names them, by default subject or participant. Without one, each
-    file is a subject.
+    file is a subject. The result has each subject's fit in `fits`. Its `estimates` and `models`
+    have a column `subject`, and `models` ends with the tests summed over all of them.
     """
     return fit_each(read_responses(trials, ask, response, keys, subject), options)
 

@@ -73,8 +73,8 @@ class Question:
         subject = subject or next((name for name in SUBJECTS if name in header), None)
         question = cls(ask, tuple(response) or usual, subject)
         names = [*REQUIRED, *OPTIONAL, *question.numbers, *question.text]
-        for name in (name for name in names if names.count(name) > 1):
-            raise InputError(f"the column {name!r} cannot serve two purposes: give it a copy")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"the column {twice[0]!r} cannot serve two purposes: give it a copy")
         return question
 
     @property
@@ -180,9 +180,20 @@ def _understand(
             require(given, theirs, ~(given[theirs].abs() > LIMITS[ours]), rule)
             table[ours] = given[theirs]
         is_answered &= table[ours].notna().to_numpy()
+    if TILT in table and _is_in_radians(table[is_answered]):
+        raise InputError(
+            f"the column {question.columns[-1]!r} seems to be in radians, since no answer passes "
+            "6.3 whatever the true tilt: give degrees"
+        )
     table["subject"] = subjects_of(given, question.subject, name)
     unanswered = int(np.count_nonzero(~is_answered))
     return Responses(table[is_answered], question.ask, given.attrs["passed_over"], unanswered)
+
+
+def _is_in_radians(table: pd.DataFrame) -> bool:
+    """In degrees, answers could stay so near 0 only if the true tilts did."""
+    reported, is_far_from_0 = table[TILT], np.cos(np.radians(table["tilt_deg"])) < 0.9
+    return bool(is_far_from_0.sum() >= 10 and reported.nunique() > 1 and reported.abs().max() < 6.3)
 
 
 def _yes_or_no(given: pd.DataFrame, column: str, keys: Mapping[str, str]) -> pd.Series:
