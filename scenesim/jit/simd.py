@@ -249,6 +249,29 @@ def _converter(instruction: str, dtype: Any) -> Any:
     return intrinsic(define)
 
 
+def _define_as_integers(_: Any, vector: Any, dtype: Any) -> Any:
+    converted = Vector(dtype.instance_type, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wanted = context.get_value_type(converted)
+        is_shorter = wanted.element.width < values[0].type.element.width
+        return (builder.trunc if is_shorter else builder.zext)(values[0], wanted)
+
+    return converted(vector, dtype), generate
+
+
+def _define_shift_in(_: Any, low: Any, high: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shape = values[0].type
+        name = f"llvm.fshr.v{shape.count}{shape.element.intrinsic_name}"
+        declared = ir.FunctionType(shape, [shape] * 3)
+        function = cgutils.get_or_insert_function(builder.module, declared, name)
+        counts = _spread(context, builder, values[2], count, low)
+        return builder.call(function, [values[1], values[0], counts])
+
+    return low(low, high, count), generate
+
+
 def _define_mask(_: Any, word: Any, like: Any) -> Any:
     mask = Vector(types.boolean, like.lanes)
 
@@ -320,6 +343,10 @@ lane: Any = intrinsic(_define_lane)  # lane(vector, index)
 narrow: Any = _converter("fptrunc", types.float32)  # of float64 lanes
 widen: Any = _converter("fpext", types.float64)  # of float32 lanes
 truncate: Any = _converter("fptosi", types.int32)  # of float lanes; any that do not fit are junk
+as_integers: Any = intrinsic(_define_as_integers)  # as_integers(mask or integers, np.uint8)
+ones_in_lanes: Any = _math("ctpop")  # how many bits are set in each lane
+# shift_in(low, high, count): low >> count, with the bits of high coming in; count wraps around
+shift_in: Any = intrinsic(_define_shift_in)
 mask_of: Any = intrinsic(_define_mask)  # mask_of(word, like) undoes `bits`
 store: Any = intrinsic(_define_store)  # store(array, index, vector or scalar)
 bits: Any = _word_maker(types.uint64)  # bits(mask): a word with bit i set where lane i is true
