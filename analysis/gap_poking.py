@@ -48,7 +48,7 @@ def one_family(shape, size):
         sheet, perimeter = draw(shape, size, sobol.random(ACROSS**2))
         camera = ss.Camera(focal=1, resolution=sheet.shape)
         depth = np.where(sheet, np.float32(0.5), np.float32(2))
-        (batch,) = gaps._batches(depth, camera, [1], RADII, "skip", np.s_[:, :])
+        (batch,) = gaps._batches(depth, camera, [1], RADII, "skip")
         counts = batch.count_disks(gaps._disk_to_grow)[0]
         exact = sheet.sum() + perimeter * RADII + ACROSS**2 * np.pi * RADII**2
         shortfall += exact[:, None] - (counts[:, :1] - counts[:, 1:])

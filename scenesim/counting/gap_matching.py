@@ -18,10 +18,9 @@ import numpy as np
 
 from scenesim.counting import gap_kernels
 from scenesim.counting import gap_pattern_kernels as patterns
+from scenesim.counting.gap_plans import GROWTHS, Radii, hull_edges
 from scenesim.geometry.arrays import Floats, Ints
 from scenesim.geometry.camera import MAX_SIDE
-
-Radii = tuple[tuple[float, ...], ...]  # in pixels, by depth and size
 
 # What a side tip and a corner tip add to the shortfall, for each of `polygon_terms`. These are
 # fitted, by analysis/gap_poking.py, to single disks and squares of 3 to 20 pixels' radius.
@@ -71,13 +70,14 @@ def polygon_terms(radius: float) -> Floats:
     in area; then the number of pixels on its outline, and its perimeter.
     """
     radius2 = inner_radius2(radius)
-    dx, dy, repeats = gap_kernels.hull_edges(radius2).T
+    edges = hull_edges(radius2)
+    (dx, dy), repeats = np.transpose(list(edges)), np.array(list(edges.values()))
     # These edges are the top and the right side, whose opposites complete the polygon.
     rise = np.cumsum(dy * repeats) - dy * repeats / 2 - math.isqrt(radius2)
     area = -2 * rise @ (dx * repeats)
     outline, perimeter = 2 * repeats.sum(), 2 * np.hypot(dx, dy) @ repeats
     width, terms = 2 * math.isqrt(radius2), []
-    for _ in range(gap_kernels.GROWTHS + 1):
+    for _ in range(GROWTHS + 1):
         lacking = math.pi * radius - perimeter / 2, 4 * radius - 2 * width
         terms.append([*lacking, math.pi * radius**2 - area, outline, perimeter])
         area, width = area + 2 * width + 1, width + 1
@@ -108,7 +108,7 @@ def match_true_disks(fits: Ints, radii: Radii, texture: Texture) -> Floats:
 @lru_cache(maxsize=256)
 def _terms(radii: Radii) -> Floats:
     """A point lacks nothing, and a disk wider than any image is never counted."""
-    terms = np.zeros((*np.shape(radii), gap_kernels.GROWTHS + 1, 5))
+    terms = np.zeros((*np.shape(radii), GROWTHS + 1, 5))
     for place, radius in np.ndenumerate(radii):
         if 0 < radius < MAX_SIDE / 2:
             terms[place] = polygon_terms(radius)

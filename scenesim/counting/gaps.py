@@ -1,7 +1,7 @@
 """Gaps: where a disk that faces the viewer would be wholly visible."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scenesim.counting import gap_kernels, gap_matching
+from scenesim.counting.gap_kernels import TILE
 from scenesim.counting.gap_limits import is_resolved
-from scenesim.counting.gap_matching import Radii
+from scenesim.counting.gap_plans import GROWTHS, Disk, DiskRule, Limits, Radii, schedule
 from scenesim.counting.histograms import binned
 from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_limits
 from scenesim.errors import InputError
 from scenesim.geometry import Camera
-from scenesim.geometry.arrays import Bools, Floats, Ints, as_floats
+from scenesim.geometry.arrays import Bools, Bytes, Floats, Floats32, Ints, as_floats, require_kind
 from scenesim.jit import buffers
 
 Unknown = Literal["skip", "open", "blocked"]
@@ -64,13 +65,27 @@ def true_gap_counts(
     Unknown (NaN) pixels count as `"open"` or as `"blocked"`, which bound the truth. With `"skip"`
     they are not tried as centres, and are open otherwise.
     """
-    fits, places = [], []
-    for batch in _batches(depth, camera, depths, radii, unknown, within):
-        counts = batch.count_disks(_disk_to_grow)
+    return true_gap_counts_in_parts(depth, camera, depths, radii, unknown, [within])[0]
+
+
+def true_gap_counts_in_parts(
+    depth: ArrayLike,
+    camera: Camera,
+    depths: ArrayLike,
+    radii: ArrayLike,
+    unknown: Unknown,
+    parts: Sequence[Part],
+) -> list[tuple[Floats, Ints]]:
+    """Return `true_gap_counts` within each of some parts, which share the work on the image."""
+    fits: list[list[Floats]] = [[] for _ in parts]
+    places: list[list[Ints]] = [[] for _ in parts]
+    for batch in _batches(depth, camera, depths, radii, unknown):
         texture = gap_matching.measure_texture(batch.planes, camera.shape)
-        fits.append(gap_matching.match_true_disks(counts[..., 1:], batch.radii, texture))
-        places.append(counts[..., 0])
-    return np.concatenate(fits), np.concatenate(places)
+        for index, part in enumerate(parts):
+            counts = batch.count_disks(_disk_to_grow, part)
+            fits[index].append(gap_matching.match_true_disks(counts[..., 1:], batch.radii, texture))
+            places[index].append(counts[..., 0])
+    return list(zip(map(np.concatenate, fits), map(np.concatenate, places), strict=True))
 
 
 def gap_counts(
@@ -87,29 +102,19 @@ def gap_counts(
     The count is exact, at any radius, but a true disk is hidden more often than its pixels are.
     For that, and for the arguments, see `true_gap_counts`.
     """
-    batches = _batches(depth, camera, depths, radii, unknown, within)
-    counts = np.concatenate([batch.count_disks(_disk_of_pixels) for batch in batches])
+    batches = _batches(depth, camera, depths, radii, unknown)
+    counts = np.concatenate([batch.count_disks(_disk_of_pixels, within) for batch in batches])
     return counts[..., 1], counts[..., 0]
 
 
-class _Disk(NamedTuple):
-    """The pixels with dx^2 + dy^2 <= radius2, and how often they are grown and counted again."""
-
-    radius2: int
-    growths: int
+def _disk_of_pixels(radius: float) -> Disk:
+    return Disk(int(radius * radius), 0)
 
 
-DiskRule = Callable[[float], _Disk | None]  # for a radius in pixels; None if it is not counted
-
-
-def _disk_of_pixels(radius: float) -> _Disk:
-    return _Disk(int(radius * radius), 0)
-
-
-def _disk_to_grow(radius: float) -> _Disk | None:
+def _disk_to_grow(radius: float) -> Disk | None:
     if not is_resolved(radius):
         return None
-    return _Disk(gap_matching.inner_radius2(radius), gap_kernels.GROWTHS if radius else 0)
+    return Disk(gap_matching.inner_radius2(radius), GROWTHS if radius else 0)
 
 
 class _Batch(NamedTuple):
@@ -119,53 +124,52 @@ class _Batch(NamedTuple):
     centres: gap_kernels.Words | None  # a plane of the pixels that may be centres, unless all may
     radii: Radii
     shape: tuple[int, int]
-    limits: tuple[int, int, int, int]
 
-    def count_disks(self, rule: DiskRule) -> Ints:
+    def count_disks(self, rule: DiskRule, within: Part = WHOLE) -> Ints:
         """Return (depths, radii, 4): the centres tried, then the fits at each stage of growth."""
-        counts = np.zeros((*np.shape(self.radii), 2 + gap_kernels.GROWTHS), np.int64)
-        targets, plans = _schedule(rule, self.radii, self.shape, self.limits)
-        rows = counts.reshape(-1, counts.shape[-1])
-        anywhere = self.centres is None
-        centres = self.planes[-1] if self.centres is None else self.centres
-        gap_kernels.count_fits(self.planes, centres, anywhere, targets, plans, rows)
+        centres = self.centres
+        if (mask := as_mask(within, self.shape)) is not None:
+            inside = _as_plane(mask, self.planes.shape[1:])
+            centres = inside if centres is None else centres & inside
+        limits = box_limits(within, self.shape)
+        targets, shifts, area = schedule(rule, self.radii, self.shape, limits)
+        tiles = _tiles(area, self.planes.shape[-1])
+        counts = np.zeros((len(self.radii), len(self.radii[0]), 2 + GROWTHS), np.int64)
+        gap_kernels.count_fits(self.planes, centres, tiles, targets, shifts, counts)
         return counts
 
 
 def _batches(
-    depth: ArrayLike,
-    camera: Camera,
-    depths: ArrayLike,
-    radii: ArrayLike,
-    unknown: Unknown,
-    within: Part,
+    depth: ArrayLike, camera: Camera, depths: ArrayLike, radii: ArrayLike, unknown: Unknown
 ) -> Iterator[_Batch]:
+    require_kind(camera, Camera, "camera")
     image = as_depth(depth, camera.shape)
     levels, sizes = as_floats(depths, (-1,), "depths"), as_floats(radii, (-1,), "radii")
-    if not len(levels) or (levels <= 0).any() or (sizes < 0).any():
+    if not len(levels) or levels.min() <= 0 or sizes.min(initial=0) < 0:
         raise InputError(f"depths must be positive and radii not negative, got {levels}, {sizes}")
     check_unknown(unknown)
-    focal, limits = camera.square_focal("counting gaps"), box_limits(within, image.shape)
-    words, tiles = math.ceil(image.shape[1] / 64), math.ceil(len(image) / gap_kernels.TILE)
+    focal = camera.square_focal("counting gaps")
+    words, tiles = math.ceil(image.shape[1] / 64), math.ceil(len(image) / TILE)
     for start in range(0, len(levels), LEVELS_AT_ONCE):
         batch = levels[start : start + LEVELS_AT_ONCE]
-        planes = buffers.zeros(
-            (len(batch) + 1, words + 3, (tiles + 1) * gap_kernels.TILE), np.uint64
-        )
-        # Deeper than z is at least as deep as the next float32.
-        edges, ranks = np.unique(
-            np.nextafter(batch.astype(np.float32), np.inf), return_inverse=True
-        )
+        planes = buffers.empty((len(batch) + 1, words + 3, (tiles + 1) * TILE), np.uint64)
+        planes[:, 0] = planes[:, -2:] = planes[:, :, :TILE] = 0
+        edges, ranks = _edges_behind(tuple(batch.tolist()))
         classes = binned(image, edges)
         all_known = gap_kernels.pack_deeper(
             classes.classes, ranks, (classes.size - 1, unknown != "blocked"), planes
         )
         pixels = tuple(map(tuple, (sizes * focal / batch[:, None]).tolist()))
         centres = None if all_known or unknown != "skip" else planes[-1]
-        if (mask := as_mask(within, image.shape)) is not None:
-            inside = _as_plane(mask, planes[-1].shape)
-            centres = inside if centres is None else centres & inside
-        yield _Batch(planes, centres, pixels, camera.shape, limits)
+        yield _Batch(planes, centres, pixels, camera.shape)
+
+
+@lru_cache(maxsize=256)
+def _edges_behind(depths: tuple[float, ...]) -> tuple[Floats32, Bytes]:
+    """Deeper than z is at least as deep as the next float32. Sort those, and rank each z."""
+    behind = np.nextafter(np.array(depths, np.float32), np.inf)
+    edges, ranks = np.unique(behind, return_inverse=True)
+    return edges, ranks.astype(np.uint8)
 
 
 def _as_plane(mask: Bools, shape: tuple[int, ...]) -> gap_kernels.Words:
@@ -173,34 +177,14 @@ def _as_plane(mask: Bools, shape: tuple[int, ...]) -> gap_kernels.Words:
     packed = np.packbits(mask, axis=1, bitorder="little")
     words = np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view("<u8").T
     plane = np.zeros(shape, np.uint64)
-    plane[1 : 1 + len(words), gap_kernels.TILE : gap_kernels.TILE + len(mask)] = words
+    plane[1 : 1 + len(words), TILE : TILE + len(mask)] = words
     return plane
 
 
 @lru_cache(maxsize=256)
-def _schedule(
-    rule: DiskRule, radii: Radii, shape: tuple[int, int], limits: tuple[int, int, int, int]
-) -> tuple[Ints, Ints]:
-    """Return the targets and their plans, as `count_fits` takes them."""
-    (height, width), (top, bottom, left, right) = shape, limits
-    targets, plans, steps = [], [np.zeros((0, 3), np.int64)], 0
-    for level, row in enumerate(radii):
-        for radius in row:
-            rim = math.ceil(min(radius, width))
-            box = max(top, rim), min(bottom, height - rim), max(left, rim), min(right, width - rim)
-            disk = rule(radius) if box[0] < box[1] and box[2] < box[3] else None
-            if disk is None:
-                disk, box = _Disk(0, 0), (0, 0, 0, 0)
-            plans.append(_plan(disk.radius2))
-            targets.append((level, steps, steps + len(plans[-1]), disk.growths, rim, *box))
-            steps += len(plans[-1])
-    return np.array(targets, np.int64).reshape(-1, 9), np.concatenate(plans)
-
-
-@lru_cache(maxsize=4096)
-def _plan(radius2: int) -> Ints:
-    """The last run of shifts may come in any order. The longest go first, to empty tiles soon."""
-    plan = gap_kernels.plan_erosion(radius2)
-    shifts = plan[np.flatnonzero(plan[:, 0] == gap_kernels.IMAGE)[-1] + 1 :]
-    shifts[:] = shifts[np.argsort(-np.hypot(shifts[:, 1], shifts[:, 2]), kind="stable")]
-    return plan
+def _tiles(area: Limits, rows_of_plane: int) -> gap_kernels.Tiles:
+    """List the tiles that touch a box of pixels."""
+    top, bottom, left, right = area
+    words = 1 + np.arange(left // 64, math.ceil(right / 64))
+    rows = 1 + np.arange(top // TILE, math.ceil(bottom / TILE))
+    return (words[:, None] * rows_of_plane + rows * TILE).astype(np.uint32).ravel()

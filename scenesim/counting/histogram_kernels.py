@@ -1,4 +1,8 @@
-"""Classify and count pixels. Images are mostly long runs of one class, so runs are counted."""
+"""Classify and count pixels. Images are mostly long runs of one class, so runs are counted.
+
+Images come flat, and to be counted must have 64 pixels more than the step, or than 1. A box is (its
+first pixel, its rows, its columns, the image's width).
+"""
 
 from typing import Any
 
@@ -9,53 +13,55 @@ from scenesim.geometry.arrays import Floats32, Ints
 from scenesim.jit import inline, kernel
 from scenesim.jit.simd import (
     absolute,
+    as_integers,
     bits,
     floor,
     lane_count,
-    load,
+    load_wide,
     lowest_one,
     maximum,
     minimum,
     store,
+    truncate,
     where,
 )
 
 Classes = NDArray[np.uint16]
-
-
-DOUBTFUL = 0xFFFF
+LANES = 16  # of float32 in a wide vector
+ONE = np.uint64(1)
 
 
 @kernel
-def classify(values: Floats32, edges: Floats32, ruler: Any, classes: Classes) -> None:
+def classify(values: Floats32, edges: Floats32, ruler: Floats32, classes: Classes) -> None:
     """Count the edges at or below each value. The last edge is inf, and NaN gets one more.
 
     `ruler` is (invert, scale, offset, doubt): scale * (the value, or its inverse) + offset puts
     edge k within `doubt` of k + 1. That settles nearly all pixels, and the rest are looked up.
     """
-    invert, scale, offset, doubt = ruler
-    (height, width), count = values.shape, len(edges)
-    line, found = np.zeros(width + 8, np.float32), 1
-    for row in range(height):
-        source, written, doubts = values[row], classes[row], np.uint64(0)
-        for column in range(width & -8, width):
-            line[column] = source[column]
-        for at in range(0, width, 8):
-            value = load(source, at) if at + 8 <= width else load(line, at)
-            place = (1 / maximum(value, 1e-30) if invert else value) * scale + offset
-            place = minimum(maximum(place, 0.5), count - 0.5)
-            whole = floor(place)
-            is_doubtful = (absolute(place - whole - 0.5) >= 0.5 - doubt) & (value == value)
-            whole = where(value == value, where(value == np.inf, count, whole), count + 1)
-            store(line, at, where(is_doubtful, DOUBTFUL, whole))
-            doubts |= bits(is_doubtful)
-        for column in range(width):
-            written[column] = np.int32(line[column])
-        for column in range(width if doubts else 0):
-            if written[column] == DOUBTFUL:
-                if not (0 < found < count and edges[found - 1] <= source[column] < edges[found]):
-                    found = _edges_up_to(edges, source[column])
-                written[column] = found
+    invert, scale, offset, doubt = ruler[0], ruler[1], ruler[2], ruler[3]
+    count, in_vectors = len(edges), len(values) & -LANES
+    found, low, high = 0, np.float32(0), np.float32(0)  # the latest class that was looked up
+    for at in range(0, in_vectors, LANES):
+        value = load_wide(values, at)
+        place = (1 / maximum(value, 1e-30) if invert else value) * scale + offset
+        place = minimum(maximum(place, 0.5), count - 0.5)
+        whole = floor(place)
+        doubts = bits((absolute(place - whole - 0.5) >= 0.5 - doubt) & (value == value))
+        whole = where(value == value, where(value == np.inf, count, whole), count + 1)
+        if doubts:
+            is_as_before = (value >= low) & (high > value)
+            whole, doubts = where(is_as_before, found, whole), doubts & ~bits(is_as_before)
+        store(classes, at, as_integers(truncate(whole), np.uint16))
+        while doubts:
+            pixel = np.uint64(at + lowest_one(doubts))
+            doubts &= doubts - ONE
+            if not low <= values[pixel] < high:
+                found = _edges_up_to(edges, values[pixel])
+                low = edges[found - 1] if found else np.float32(-np.inf)
+                high = edges[min(found, count - 1)]
+            classes[pixel] = found
+    for at in range(in_vectors, len(values)):
+        classes[at] = count + 1 if np.isnan(values[at]) else _edges_up_to(edges, values[at])
 
 
 @inline
@@ -68,52 +74,59 @@ def _edges_up_to(edges: Floats32, value: Any) -> int:
 
 
 @inline
-def _add_runs(keys: Any, width: int, counts: Ints) -> None:
-    """Count `keys[:width]`. They are followed by at least 65 times a value that no key has."""
-    start = 0
-    for at in range(0, width, 64):
-        ends = np.uint64(0)
-        for part in range(0, 64, lane_count(load(keys, 0))):
-            ends |= bits(load(keys, at + part) != load(keys, at + part + 1)) << np.uint64(part)
-        while ends:
-            last = at + lowest_one(ends)
-            counts[np.uint32(keys[np.uint64(last)])] += last + 1 - start
-            start = last + 1
-            ends &= ends - np.uint64(1)
+def _differing(image: Any, at: int, step: int) -> Any:
+    """A bit for each of the 64 pixels from `at` that differs from the one `step` further on."""
+    found, start = np.uint64(0), min(at, len(image) - step - 64)  # so as to read within the image
+    for part in range(0, 64, lane_count(load_wide(image, start))):
+        differs = load_wide(image, start + part) != load_wide(image, start + part + step)
+        found |= bits(differs) << np.uint64(part)
+    return found >> np.uint64(at - start & 63)
+
+
+@inline
+def _run_ends(changes: Any, pixels: int) -> Any:
+    """The last pixels of the runs in a word. A run also ends with the word, or with the row."""
+    last = ONE << np.uint64(min(pixels, 64) - 1)
+    return changes & (last - ONE) | last
 
 
 @kernel
 def count_flagged(classes: Classes, flags: Any, box: Any, counts: Ints) -> None:
     """Add to `counts[class, *flags]` for each pixel in the box. Flags are byte images, or None."""
-    top, bottom, left, right = box
-    keys = np.full(right - left + 65, 0xFFFF, np.uint16)
-    for row in range(top, bottom):
-        own = classes[row, left:right]
-        for column in range(right - left):
-            keys[column] = own[column]
-        if flags is not None:
-            for image in flags:
-                marks = image[row, left:right]
-                for column in range(right - left):
-                    keys[column] = 2 * keys[column] + (marks[column] != 0)
-        _add_runs(keys, right - left, counts)
+    first, rows, columns, width = box
+    for start in range(first, first + rows * width, width):
+        for at in range(start, start + columns, 64):
+            changes = _differing(classes, at, 1)
+            if flags is not None:
+                for image in flags:
+                    changes |= _differing(image, at, 1)
+            ends, before = _run_ends(changes, start + columns - at), -1
+            while ends:
+                last = lowest_one(ends)
+                ends &= ends - ONE
+                pixel = np.uint64(at + last)
+                key = np.int64(classes[pixel])
+                if flags is not None:
+                    for image in flags:
+                        key = 2 * key + (image[pixel] != 0)
+                counts[np.uint64(key)] += last - before
+                before = last
 
 
 @kernel
 def count_pairs(
-    firsts: Classes, classes: Classes, ids: Any, step: Any, box: Any, counts: Ints
+    firsts: Classes, classes: Classes, ids: Any, step: int, box: Any, counts: Ints
 ) -> None:
-    """Add to `counts[class in firsts, neighbour's class, ids differ]` for each pixel in the box."""
-    top, bottom, left, right = box
-    across, down = step
-    keys, size = np.full(right - left + 65, -1, np.int32), np.int32(counts.shape[1])
-    flat = counts.reshape(-1)
-    for row in range(top, bottom):
-        own, other = firsts[row, left:right], classes[row + down, left + across : right + across]
-        for column in range(right - left):
-            keys[column] = 2 * (own[column] * size + other[column])
-        if ids is not None:
-            mine, theirs = ids[row, left:right], ids[row + down, left + across : right + across]
-            for column in range(right - left):
-                keys[column] += mine[column] != theirs[column]
-        _add_runs(keys, right - left, flat)
+    """Add to `counts[class in firsts, class a step on, ids differ]` for each pixel in the box."""
+    first, rows, columns, width = box
+    for start in range(first, first + rows * width, width):
+        for at in range(start, start + columns, 64):
+            apart = np.uint64(0) if ids is None else _differing(ids, at, step)
+            changes = _differing(firsts, at, 1) | _differing(classes, at + step, 1)
+            ends, before = _run_ends(changes | (apart ^ apart >> ONE), start + columns - at), -1
+            while ends:
+                last = lowest_one(ends)
+                ends &= ends - ONE
+                own, other = firsts[np.uint64(at + last)], classes[np.uint64(at + last + step)]
+                counts[own, other, apart >> np.uint64(last) & ONE] += last - before
+                before = last

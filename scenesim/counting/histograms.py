@@ -7,7 +7,6 @@ the last three are beyond (finite, from the last edge on), escaped (inf) and unk
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,9 +34,11 @@ class Binned:
         if len(flags) > MAX_FLAGS:
             raise InputError(f"flags holds at most {MAX_FLAGS} images, got {len(flags)}")
         counts = np.zeros((self.size + 1) << len(flags), np.int64)
-        marks = tuple(self._matching(image, np.bool_, "flags").view(np.uint8) for image in flags)
-        box = box_limits(within, self.classes.shape)
-        histogram_kernels.count_flagged(self._masked(within), marks or None, box, counts)
+        marks = tuple(
+            _flat(self._matching(each, np.bool_, "flags").view(np.uint8)) for each in flags
+        )
+        box = self._flat_box(within, (0, 0))
+        histogram_kernels.count_flagged(_flat(self._masked(within)), marks or None, box, counts)
         return counts.reshape(-1, *[2] * len(flags))[:-1]
 
     def for_other_eye(
@@ -61,14 +62,18 @@ class Binned:
         if min(step) < 0:
             raise InputError(f"step must not be negative, got {step!r}")
         counts = np.zeros((self.size + 1, self.size, 2), np.int64)
-        height, width = self.classes.shape
-        top, bottom, left, right = box_limits(within, self.classes.shape)
-        box = top, min(bottom, height - step[1]), left, max(left, min(right, width - step[0]))
-        objects = None if ids is None else self._matching(ids, np.int32, "ids")
-        histogram_kernels.count_pairs(
-            self._masked(within), self.classes, objects, (int(step[0]), int(step[1])), box, counts
-        )
+        box, apart = self._flat_box(within, step), int(step[0] + step[1] * self.classes.shape[1])
+        objects = None if ids is None else _flat(self._matching(ids, np.int32, "ids"), apart)
+        firsts, seconds = _flat(self._masked(within)), _flat(self.classes)
+        histogram_kernels.count_pairs(firsts, seconds, objects, apart, box, counts)
         return counts[:-1]
+
+    def _flat_box(self, within: Part, step: tuple[int, int]) -> tuple[int, int, int, int]:
+        """As kernels take it, the box of the pixels from which a step stays in the image."""
+        height, width = self.classes.shape
+        top, bottom, left, right = box_limits(within, (height, width))
+        rows, columns = min(bottom, height - step[1]) - top, min(right, width - step[0]) - left
+        return top * width + left, int(rows), int(columns), max(width, 1)
 
     def _masked(self, within: Part) -> Classes:
         """The classes, with one more for the pixels that a mask leaves out."""
@@ -83,18 +88,24 @@ class Binned:
         return array
 
 
+def _flat(image: np.ndarray, step: int = 1) -> np.ndarray:
+    """Kernels compare 64 pixels at a time with those a step further on, so there must be some."""
+    flat = image.ravel()
+    return flat if len(flat) >= step + 64 else np.pad(flat, (0, 65))
+
+
 def binned(values: ArrayLike, edges: ArrayLike) -> Binned:
     """Sort an image into the classes of ascending `edges`. Both are compared as float32."""
     image, bounds = as_depth(values), np.asarray(edges, np.float32)
     if bounds.ndim != 1:
         raise InputError(f"edges must be a list of numbers, got {edges!r}")
     classes = buffers.empty(image.shape, np.uint16)
-    histogram_kernels.classify(image, *_ruler(bounds.tobytes()), classes)
+    histogram_kernels.classify(image.ravel(), *_ruler(bounds.tobytes()), classes.ravel())
     return Binned(classes, len(bounds) + 3)
 
 
 @lru_cache(maxsize=256)
-def _ruler(packed_edges: bytes) -> tuple[Floats32, tuple[Any, ...]]:
+def _ruler(packed_edges: bytes) -> tuple[Floats32, Floats32]:
     """Return the edges with inf after them, and the straight line that best numbers them."""
     edges = np.frombuffer(packed_edges, np.float32)
     if not (1 <= len(edges) <= MAX_EDGES and (edges[1:] > edges[:-1]).all()):
@@ -108,7 +119,9 @@ def _ruler(packed_edges: bytes) -> tuple[Floats32, tuple[Any, ...]]:
             misfit = np.abs(marks * scale + offset - np.arange(1, len(edges) + 1)).max()
             rulers.append((misfit + 5e-7 * (abs(offset) + len(edges)), invert, scale, offset))
     doubt, invert, scale, offset = min(rulers)
-    return np.append(edges, np.float32(np.inf)), (invert, *map(np.float32, (scale, offset, doubt)))
+    return np.append(edges, np.float32(np.inf)), np.array(
+        [invert, scale, offset, doubt], np.float32
+    )
 
 
 def depth_histogram(depth: ArrayLike, edges: ArrayLike, *, within: Part = WHOLE) -> Ints:

@@ -1,13 +1,13 @@
 """The chance that a disk facing the viewer is wholly visible, by its depth and size."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from scenesim import counting
 from scenesim.counting.gap_limits import LEAST_RADIUS
 from scenesim.counting.images import Part
 from scenesim.errors import NoTheory
@@ -71,15 +71,22 @@ class Gaps(AtDepths):
         ratios = self.ratios or radii / (setup.object_radius() or np.nan)
         return {"ratio": np.array(ratios, np.float64), "radius": radii}
 
-    def count_box(self, trial: Trial, box: Part) -> Counts:
+    def count_boxes(self, trial: Trial, boxes: list[Part]) -> list[Counts]:
+        from scenesim.counting.gaps import true_gap_counts_in_parts
+
         arguments = trial.depth, trial.camera, self.levels, self._radii(trial.setup)
-        clear, places = counting.true_gap_counts(*arguments, within=box)
+        count = partial(true_gap_counts_in_parts, *arguments, parts=boxes)
+        counts: list[Counts] = [
+            {"clear": clear, "places": places} for clear, places in count("skip")
+        ]
         if Data.EVERY_PIXEL in trial.setup.provides:
-            return {"clear": clear, "places": places}
-        fewest, all_places = counting.true_gap_counts(*arguments, unknown="blocked", within=box)
-        most, _ = counting.true_gap_counts(*arguments, unknown="open", within=box)
-        bounds = np.stack([fewest, most], axis=-1)
-        return {"clear": clear, "places": places, "bounds": bounds, "all_places": all_places}
+            return counts
+        return [
+            {**own, "bounds": np.stack([fewest, most], axis=-1), "all_places": all_places}
+            for own, (fewest, all_places), (most, _) in zip(
+                counts, count("blocked"), count("open"), strict=True
+            )
+        ]
 
     def cell_axes(self, setup: Setup) -> dict[str, Axis]:
         sizes = self._sizes(setup)

@@ -1,4 +1,5 @@
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -7,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import scenesim as ss
-from scenesim.counting import gaps
-from scenesim.counting.gap_kernels import SELF, plan_erosion
+from scenesim.counting import gap_plans, gaps
 
 
 def by_distance_transform(is_open, pixels, centers):
@@ -24,12 +24,14 @@ def by_distance_transform(is_open, pixels, centers):
 def test_a_plan_builds_exactly_the_digital_disk(radius2):
     reach = math.isqrt(radius2)
     built = np.zeros((2 * reach + 1,) * 2, bool)
-    (_, *base), *steps = plan_erosion(radius2)
-    built[reach + base[1], reach + base[0]] = True
-    for source, dx, dy in steps:
-        rows, columns = np.nonzero(built) if source == SELF else np.add(base[::-1], reach)
-        assert np.min(columns) + dx >= 0 and np.min(rows) + dy >= 0
+    left, top = np.add(gap_plans.first_pixel(radius2), reach)
+    built[top, left] = True
+    for dx, dy in gap_plans.shifts_between(Counter(), gap_plans.hull_edges(radius2)):
+        rows, columns = np.nonzero(built)
+        assert columns.min() + dx >= 0 and dy >= 0
         built[rows + dy, columns + dx] = True
+    for dx, dy in gap_plans.stray_pixels(radius2):
+        built[top + dy, left + dx] = True
     assert (built == (((np.indices(built.shape) - reach) ** 2).sum(axis=0) <= radius2)).all()
 
 
@@ -86,7 +88,7 @@ def test_grown_disks_are_counted_as_an_erosion_counts_them(pixels, unknown):
     rng = np.random.default_rng(0)
     depth = rng.choice([1, np.nan, 5], (90, 150), p=[0.001, 0.001, 0.998])
     camera, rim = ss.Camera(focal=2, resolution=(150, 90)), math.ceil(pixels)
-    (batch,) = gaps._batches(depth, camera, [2], [pixels], unknown, np.s_[:, :])
+    (batch,) = gaps._batches(depth, camera, [2], [pixels], unknown)
     is_open = (depth > 2) | (np.isnan(depth) & (unknown != "blocked"))
     tried = np.pad(np.ones((90 - 2 * rim, 150 - 2 * rim), bool), rim)
     tried &= ~np.isnan(depth) | (unknown != "skip")
