@@ -22,6 +22,7 @@ MAX_PARTS = 20
 LOOSE, NEGLIGIBLE = 0.25, 0.002
 COMMON = 8  # effective scenes that must show an outcome, and its opposite, for a t test
 SURELY_COMMON = 9  # so that another run would get a t test too
+LUCKY = 0.001  # the share of runs whose variance may be too low by more than `power` allows for
 TINY = 1e-300
 ROUNDING = 1e-7  # the share of pixels that float32 depth can move across an edge
 
@@ -161,6 +162,9 @@ class Evidence:
 
         The theory is taken to be off from the measured values by each relative error: too high or
         too low, whichever is harder to see. Only the best contrast with a t test is counted.
+
+        A few scenes may scatter little by luck, and the best of many contrasts often does. So a
+        contrast counts only if it would show the error with its variance at an upper limit too.
         """
         own, growth = self._sums(), scenes / self.scenes
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -170,12 +174,19 @@ class Evidence:
             # The formula's own error may hide as much again as the test forgives.
             sums = self._sums(wrong / own.tries)._replace(allowance=2 * own.allowance)
             t = _t_statistic(Sums(*(growth * each for each in sums)), scenes)
-        best = np.where(growth * own.effective_scenes > SURELY_COMMON, t, 0).max(axis=-1)
-        freedom = scenes - 1
+        freedom, effective = scenes - 1, growth * own.effective_scenes
         critical = -special.stdtrit(freedom, level / sum(self._splits(scenes)) / 2)
+        is_sure = (effective > SURELY_COMMON) & (t * _luckiest_scatter(effective) > critical)
+        best = np.where(is_sure, t, 0).max(axis=-1)
         # The noncentral t distribution is nearly normal, with this spread.
         spread = np.sqrt(1 + critical**2 / (2 * freedom))
         return np.asarray(special.ndtr((best.min(axis=0) - critical) / spread))
+
+
+def _luckiest_scatter(scenes: Floats) -> Floats:
+    """Return the sample SD, over the true one, below which only `LUCKY` runs fall (chi-square)."""
+    freedom = np.maximum(scenes - 1, 1)
+    return np.asarray(np.sqrt(special.chdtri(freedom, 1 - LUCKY) / freedom))
 
 
 def _powers(values: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A table is consistent only if its test could have seen an error."""
 
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import optimize, stats
 
 import scenesim as ss
 from scenesim.comparison.evidence import Evidence
+from scenesim.comparison.sensitivity import LIKELY
 from scenesim.comparison.verdicts import Verdict, run_tests
 from scenesim.theory.medium import Prediction
 
@@ -39,6 +41,8 @@ def scatter(mean, sd, scenes):
 def test_without_skew_it_is_the_textbooks_least_detectable_effect(tables):
     critical = stats.t.isf(ALPHA / tables / 2, 99)
     effect = optimize.brentq(lambda shift: stats.nct.sf(critical, 99, shift) - 0.8, 1, 9)
+    # It must also pass the critical value if the variance is at its upper confidence limit.
+    effect = max(effect, critical * np.sqrt(99 / stats.chi2.ppf(0.001, 99)))
     _, _, sensitivity = run_tests([evidence(scatter(0.2, 0.004, 100), 0.2)] * tables, ALPHA)[0]
     # Rounding up to two digits adds as much as 10%.
     assert 0.99 < sensitivity.detectable_error / (effect * 0.004 / 10 / 0.2) < 1.11
@@ -102,3 +106,15 @@ def test_other_runs_reject_the_detectable_error_as_often_as_is_claimed():
         claims, once, twice = script["rejections"](table, 40, ALPHA / 4, rng, runs=40)
         assert all(claim.detectable_error for claim in claims)
         assert once >= 0.5 and twice >= 0.9
+
+
+def test_a_run_that_scatters_little_by_luck_claims_no_error_that_others_would_miss():
+    """Ten scenes of these shares reject an error of 50% in under a third of runs.
+
+    Taking each run's scatter at its word, 32 of these 1,000 runs would claim a figure.
+    """
+    runs = np.random.default_rng(0).gamma(20, 0.2 / 20, (1000, 10, 2))
+    rejected = [evidence(shares, 0.2 * 1.5).outcome().p_value < ALPHA / 8 for shares in runs[:100]]
+    powers = (partial(evidence(shares, 0.2).power, level=ALPHA / 8) for shares in runs)
+    claims = [power(np.array([0.5]), 10)[0] >= LIKELY for power in powers]
+    assert np.mean(rejected) < 1 / 3 and sum(claims) <= 5
