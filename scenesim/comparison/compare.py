@@ -1,5 +1,6 @@
 """Results beside theory: the tables, and a verdict on each."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from scenesim.comparison.pooling import pool
 from scenesim.comparison.tables import Table, build_paired_table, build_table, name_tables
 from scenesim.comparison.thresholds import task_tables
 from scenesim.comparison.verdicts import Judgement, judge
-from scenesim.errors import InputError
+from scenesim.errors import InputError, suggestion
 from scenesim.formats.files import PathLike
 from scenesim.measures.base import Measure
 from scenesim.runs.checked_store import Damaged
@@ -22,7 +23,16 @@ from scenesim.studies.study import Study
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Mapping[str, pd.DataFrame]):
-    """Maps each table's name to a DataFrame with `mean`, `sem`, `theory` and other models."""
+    """A run's tables and verdicts. It maps each table's name to a DataFrame.
+
+    A table has one row for each cell under each condition, sweep point and region. The columns that
+    name the cell are followed by:
+
+    - `mean` and `sem`, the measurement and its standard error over scenes;
+    - `theory`, our best formula, and `theory_accuracy`, a bound on its absolute error;
+    - any other models, such as `paper`, and any references;
+    - `contributing_scenes`, if some scenes had nothing to say of a cell.
+    """
 
     run: StoredRun
     study: Study  # as the theory was told it
@@ -31,6 +41,7 @@ class Comparison(Mapping[str, pd.DataFrame]):
 
     @property
     def scenes(self) -> int:
+        """The number of scenes that were pooled."""
         return self.run.scenes
 
     @property
@@ -51,13 +62,17 @@ class Comparison(Mapping[str, pd.DataFrame]):
         return len(self.tables)
 
     def find(self, kind: type[Measure], own_name: str) -> Table | None:
-        """Return a table of the first measure of a kind, whatever the user has named that."""
+        """Return a table of the first measure of a class, whatever the user has named that."""
         of_kind = (table for table in self.tables.values() if isinstance(table.measure, kind))
         return next((table for table in of_kind if table.own_name == own_name), None)
 
     @property
     def verdicts(self) -> pd.DataFrame:
-        """One row for each comparison with our best theory."""
+        """One row for each table, condition, sweep point and region that could have a theory.
+
+        `statistic` names the table. The other columns are `p_value`, `max_abs_error`,
+        `detectable_error`, `scenes_needed`, `verdict` and `reason`: see docs/verdicts.md.
+        """
         rows = [each.where | each.rows()[0] for each in self.judgements]
         columns = ["statistic", *dict.fromkeys(key for row in rows for key in row["where"])]
         numbers = ["p_value", "max_abs_error", "detectable_error", "scenes_needed"]
@@ -90,9 +105,11 @@ class Comparison(Mapping[str, pd.DataFrame]):
 
 
 def compare(results: xr.DataTree | PathLike, set: Mapping[str, Any] | None = None) -> Comparison:
-    """Pool a run's scenes and test them against theory. `results` may be the run's folder.
+    """Pool a run's scenes into tables, and test them against theory.
 
-    `set` changes the settings that the theory is given, to try another hypothesis on the same data.
+    `results` is what `run` returned, or the run's folder. `set` changes the settings that the
+    theory is given, by dotted key, to try another hypothesis on the same data. It never changes the
+    data's bins or labels.
     """
     run = StoredRun(results)
     if not run.scenes:
@@ -108,6 +125,11 @@ def compare(results: xr.DataTree | PathLike, set: Mapping[str, Any] | None = Non
         # Format 1 has no list of its arrays to check on opening.
         raise Damaged(f"this run has lost an array: {missing} is gone") from None
     parts, tables = name_tables(by_measure), {}
+    for name in {each.table for each in study.settings.references} - parts.keys():
+        warnings.warn(
+            f"references: no table of counts is named {name!r}. {suggestion(name, parts)}",
+            stacklevel=2,
+        )
     for name, group in parts.items():
         tables[name] = build_table(name, group, study)
         if paired := [pooled for pooled in group if pooled.control]:

@@ -83,9 +83,10 @@ def build_table(name: str, group: list[Pooled], study: Study) -> Table:
         ignore_index=True,
     )
     accuracy = frame.pop("theory_accuracy")
-    references = [each for each in study.settings.references if each.table == name]
-    for reference in references:
-        frame.loc[_matching(frame, reference), reference.name] = reference.value
+    own = [each for each in study.settings.references if each.table == name]
+    references = _add_references(frame, own)
+    unmatched = [column for column in references if frame[column].isna().all()]
+    notes = [first.estimate.note, *(f"No row matches the reference {c!r}." for c in unmatched)]
     if accuracy.notna().any():
         frame["theory_accuracy"] = accuracy
     contributing = np.concatenate([pooled.contributing for pooled in group])
@@ -94,16 +95,27 @@ def build_table(name: str, group: list[Pooled], study: Study) -> Table:
     return Table(
         name,
         first.estimate.title or name,
-        first.estimate.note,
+        " ".join(filter(None, notes)),
         frame,
         [*first.labels, *first.estimate.labels],
         list(dict.fromkeys(model for pooled in group for model in pooled.models)),
-        list(dict.fromkeys(each.name for each in references)),
+        references,
         first.estimate.plot,
         first.measure,
         first.estimate.name,
         first.estimate.is_bookkeeping,
     )
+
+
+def _add_references(frame: pd.DataFrame, references: list[Reference]) -> list[str]:
+    """Add a column for each name, and return the columns. None replaces one of the table's own."""
+    taken = {*frame.columns, "theory_accuracy", "contributing_scenes"}
+    columns = []
+    for reference in references:
+        column = f"{reference.name} (reference)" if reference.name in taken else reference.name
+        frame.loc[_matching(frame, reference), column] = reference.value
+        columns.append(column)
+    return list(dict.fromkeys(columns))
 
 
 def _matching(frame: pd.DataFrame, reference: Reference) -> Any:

@@ -21,14 +21,37 @@ from scenesim.trials.setup import Data, Setup
 from scenesim.trials.trial import Trial
 
 MAX_BINS = 4000
+FINEST_BIN = 1e-6  # as a share of its depth; the narrowest bin of inverse depth has that share too
 Bins = Annotated[Count, Field(le=MAX_BINS)]
 Depths = Annotated[tuple[Positive, ...], Field(min_length=1, max_length=1000)]
 
 
 class Measure(Settings):
-    """A measure's options, its count for one scene, and how those counts pool."""
+    """What is counted in each scene, and the tables that are made of those counts.
+
+    `[measures.NAME]` turns a measure on, and a study without any gets `depth`. Each table has the
+    columns `mean`, `sem` and `theory`: see docs/verdicts.md. A histogram gives shares of the pixels
+    whose depth is known. The pixels in no bin are in the table `NAME_outside`, or `escapes` for
+    depth, so that the two tables sum to one.
+
+    By default the bins of depth, disparity and speed cover all that the first view can show, in any
+    pose and over the whole range of any random setting. They follow from the settings, so the seed
+    and the number of scenes do not change them. Conditions that differ only in their planes get the
+    same bins.
+
+    - Equal bins of depth cannot reach the horizon or the eye. They follow a plane to 10 times its
+      least depth, and start at 1% of the far face's depth if the eye is inside the clutter.
+    - They span the clutter's centres, and also the parts that stick out if those would take more
+      than about 5% of the hits.
+    - A generator of your own is drawn eight extra times to see where its shapes are, unless you
+      give the measure's `range`. Giving the generator a `depth = [near, far]` also spares that,
+      except for speed or a turned viewer.
+    """
 
     kind: str
+    """Which measure this is, by default its name. To take one twice, give the second another name
+    and a `kind`.
+    """
 
     version: ClassVar[int] = 1  # raise it when the counts change, so that no run mixes the two
     is_compiled: ClassVar[bool] = False  # its time goes to kernels, so threads can share it
@@ -123,6 +146,10 @@ class ImageMeasure(Measure):
         Annotated[dict[str, Region], Field(min_length=1, max_length=64)] | None,
         BeforeValidator(_named_regions),
     ] = None
+    """Parts of the image to measure apart, by name, as in `regions.top = { rows = [0, 0.5] }`.
+    `"strips"` gives Langer & Mannan's centre, between and periphery. By default the whole image is
+    measured. A simulated image is the right eye's first frame, without the targets.
+    """
 
     is_compiled: ClassVar[bool] = True
     stored: ClassVar[dict[str, Variable]]
@@ -199,15 +226,16 @@ def _named_range(value: Any) -> Any:
 
 
 class DepthBins(ImageMeasure):
-    """A measure over equal bins of depth. By default they cover all that is seen.
-
-    The range "clutter" leaves out the planes.
-    """
+    """A measure over equal bins of depth."""
 
     bins: Bins = 20
+    """The number of equal bins of depth, up to 4,000."""
     range: Annotated[
         PositiveInterval | Literal["clutter"] | None, BeforeValidator(_named_range)
     ] = None
+    """The `[near, far]` ends of the bins, in metres. By default they cover all that is seen.
+    `"clutter"` leaves out the planes, as Langer & Mannan do.
+    """
 
     def default_range(self, setup: Setup) -> Range | None:
         return setup.span(DEPTH).whole
@@ -220,10 +248,9 @@ class DepthBins(ImageMeasure):
             raise SettingError("has nothing to measure: the study has no [[objects]]")
         if span is None:
             raise SettingError("is required, as [near, far]: nothing in view implies one", "range")
-        if (span[1] - span[0]) / self.bins < 1e-6 * span[1] * span[1] / span[0]:
-            raise SettingError(
-                f"{self.bins} bins over {list(span)} are finer than depth is", "bins"
-            )
+        if (span[1] - span[0]) / self.bins < FINEST_BIN * span[1]:
+            problem = f"{self.bins} bins over {list(span)} are too fine for depths of 7 digits"
+            raise SettingError(problem, "bins")
         return self.replace(range=span)
 
     def restore(self, axes: Counts) -> Self:
@@ -252,6 +279,9 @@ class AtDepths(DepthBins):
     """A measure at single depths: those given, or else the far edge of each bin."""
 
     depths: Depths | None = None
+    """The depths to measure at, in metres, in place of `bins` and `range`. By default they are the
+    far edge of each bin, and the bins span only the clutter.
+    """
 
     def default_range(self, setup: Setup) -> Range | None:
         return setup.default_depths()  # behind the clutter, nothing changes with depth

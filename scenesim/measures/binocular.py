@@ -49,13 +49,28 @@ FROM_RIGHT_LEFT_BOTH = np.array([[1, 0, 0, 1, 1], [0, 1, 0, 1, 1], [0, 0, 1, -1,
 
 
 class Binocular(DepthBins):
-    """Surface points by bin of depth; and points in free space at exactly `depths`.
+    """What the left eye sees of the points that the right eye sees, by their depth.
 
-    By default `bins` bins span the clutter, and up to twice as many more cover the planes.
+    Only occlusion counts as hiding a point, not the border of the left eye's image.
+
+    - `binocular` is P(left | right), the chance that the left eye sees the point too. The columns
+      `large_leaf` and `small_leaf` are Langer & Mannan's two models.
+    - `binocular_visibility` has the shares of pixels that both eyes see, and that only one does.
+    - `binocular_power` is 2 - P(left | right): how many times more two eyes see than one.
+    - `out_of_view` is the share of the seen points that fall outside the left eye's image.
+
+    With `depths`, three more tables describe points in free space. `binocular_probes` has the
+    chance that the right eye sees such a point, and the left, both, either, or one only.
+    `binocular_at` is P(left | right), and `half_occlusion_at` is 1 minus that.
+
+    Without a `range`, `bins` bins span the clutter, and up to twice as many more cover the planes.
     """
 
     kind: Literal["binocular"] = "binocular"
     depths: Depths | None = None
+    """Depths in metres at which to try a point in free space on every ray. They need a simulated
+    scene. By default only surfaces are measured.
+    """
 
     samples_rays: ClassVar[bool] = True
     stored: ClassVar = {

@@ -36,6 +36,15 @@ def depth_classes(setup: Setup, region: Region | None, edges: Floats) -> Predict
 
 
 class Depth(DepthBins):
+    """The depth of the surface that each pixel sees.
+
+    - `depth` is the share of pixels in each bin of depth z, and `inverse_depth` that in equal bins
+      of v = 1/z. Their column `paper` is Langer & Mannan's exponential law.
+    - `escapes` has the rays that stop in no bin: `nearer` than the first, `beyond` the last, or
+      `escaped` without a hit.
+    - `unknown`, for your own maps, is the share of pixels that have no depth.
+    """
+
     kind: Literal["depth"] = "depth"
 
     samples_rays: ClassVar[bool] = True

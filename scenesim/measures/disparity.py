@@ -60,12 +60,24 @@ def within_reach(span: tuple[float, float]) -> tuple[float, float]:
 
 
 class Disparity(ImageMeasure):
-    """`range` is in pixels. By default it and `range_arcmin` cover all that is seen."""
+    """Horizontal disparity, left minus right, between two pinhole eyes.
+
+    - `disparity` has the share of pixels in each bin of disparity in pixels: of the points that
+      this eye sees, and of those that both see.
+    - `half_occlusion` has the share of each bin's points that are hidden from the other eye.
+    - `angular_disparity` and `angular_half_occlusion` are the same by arcmin of Fick's azimuth. For
+      other coordinates, use `retinal_disparity`.
+    """
 
     kind: Literal["disparity"] = "disparity"
     bins: Bins = 20
+    """The number of equal bins in each histogram, up to 4,000."""
     range: Interval | None = None
+    """The ends of the bins, in pixels. By default they cover all that is seen."""
     range_arcmin: Annotated[Interval, AfterValidator(within_reach)] | None = None
+    """The ends of the angular bins, within 3,600 arcmin of 0. By default they match `range` at the
+    image's centre, or cover all that is seen if no `range` is given.
+    """
 
     version: ClassVar[int] = 2  # the first had no angles, and did not count outside the bins
     stored: ClassVar = {

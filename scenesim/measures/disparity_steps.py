@@ -13,7 +13,12 @@ LARGEST = 1023  # larger steps count as this
 
 
 class DisparitySteps(Measure):
-    """Pairs of pixels side by side that both see a surface. `priors` makes its tables."""
+    """How many whole pixels of disparity lie between two pixels side by side, if both see a
+    surface.
+
+    It has no table of its own. `scenesim priors` fits a stereo matcher's penalties to its counts:
+    see docs/your-data.md.
+    """
 
     kind: Literal["disparity_steps"] = "disparity_steps"
 

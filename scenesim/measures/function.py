@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, field_validator
 
 from scenesim.errors import InputError
+from scenesim.geometry.arrays import Floats
 from scenesim.measures.base import Measure
 from scenesim.measures.estimate import Axis, Counts, Estimate, Plot, Variable, where_known
 from scenesim.settings import Number, Settings
@@ -23,12 +25,18 @@ COLUMNS = ("mean", "sem", "theory", "theory_accuracy", "contributing_scenes", "m
 
 
 class ResultAxis(Settings):
-    """What the items of a function's one-dimensional results stand for."""
+    """What the items of a one-dimensional result stand for, in the results, the table and the
+    figure.
+    """
 
     name: str
+    """The name of the column: a letter, then letters, digits or `_`."""
     values: Annotated[tuple[Number, ...] | tuple[str, ...], Field(min_length=1)]
+    """A number or a name for each item."""
     units: str = ""
-    of: tuple[str, ...] | None = None  # the results that it is for, if not all
+    """The values' unit, for the figure's label."""
+    of: tuple[str, ...] | None = None
+    """The results that the axis is for. By default it is for every one-dimensional result."""
 
     @field_validator("name")
     @classmethod
@@ -63,19 +71,29 @@ class ResultAxis(Settings):
 
 
 class FunctionMeasure(Measure):
-    """Calls `function(trial, **options)`: it returns a number, an array, or a dict of them.
+    """A measure of your own, given in Python: see docs/extending.md.
 
-    Each is stored by scene and averaged; NaN says that a scene has no value.
-    `ratios` maps a name to two keys of the dict, whose sums
-    over scenes are divided: the right way to pool a conditional probability. `axis` says what
-    the items of an array stand for.
+    Each result is stored for each scene, and is averaged over the scenes in which it is not NaN or
+    masked. Its table is named `MEASURE_RESULT`. Two tables that would share a name both become
+    `MEASURE.RESULT`.
     """
 
     kind: Literal["function"] = "function"
-    function: Callable[..., Any] | str  # a stored study knows only its name
+    function: Callable[..., Any] | str
+    """It is called as `function(trial, **options)`, and returns a number, an array or a dict of
+    them, of the same shapes in every scene. A stored study knows only its name.
+    """
     options: dict[str, Any] = {}
+    """Keyword arguments, which conditions and sweeps can vary. They reach the function as they are:
+    `"none"` removes nothing here.
+    """
     ratios: dict[str, tuple[str, str]] = {}
+    """Further tables, each given by the names of two results whose sums over scenes are divided.
+    Use this for a conditional probability, since the mean of each scene's own ratio would be
+    biased. The second result has the shape of the first, or only its leading axes.
+    """
     axis: ResultAxis | None = None
+    """What the items of an array stand for. By default they are numbered."""
 
     @property
     def runs_users_code(self) -> bool:
@@ -89,21 +107,29 @@ class FunctionMeasure(Measure):
             )
         result = self.function(trial, **self.options)
         values = dict(result) if isinstance(result, Mapping) else {"value": result}
+        if not values:
+            raise InputError("a measure must return numbers, but it returned an empty dict")
         for key in [*values, *self.ratios]:
             if not re.fullmatch(NAME, str(key)) or key in DIMENSIONS:
                 raise InputError(f"{key!r} cannot name a result: use letters, digits and _")
-        if missing := {key for pair in self.ratios.values() for key in pair} - values.keys():
-            raise InputError(f"ratios name {missing.pop()!r}, which the function did not return")
-        for key, value in values.items():
-            if np.asarray(value).dtype.kind not in "biuf":
-                raise InputError(f"a measure must return numbers, but its {key} is {value!r}")
-            if np.isinf(value).any():
-                raise InputError(
-                    f"a measure's {key} is infinite, as the depth of a ray that escapes is"
-                )
+        counts = {key: _as_numbers(key, value) for key, value in values.items()}
+        shapes = {key: array.shape for key, array in counts.items()}
+        self._check_ratios(shapes)
         if self.axis:
-            self.axis.check({key: np.shape(value) for key, value in values.items()})
-        return {key: np.array(value, np.float64) for key, value in values.items()}
+            self.axis.check(shapes)
+        return counts
+
+    def _check_ratios(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        for name, (above, below) in self.ratios.items():
+            if missing := {above, below} - shapes.keys():
+                problem = f"ratios name {missing.pop()!r}, which the function did not return"
+                raise InputError(problem)
+            pairs = zip_longest(shapes[above], shapes[below])
+            if any(divisor not in (None, 1, length) or length is None for length, divisor in pairs):
+                raise InputError(
+                    f"the ratio {name!r} cannot divide {above!r}, of shape {shapes[above]}, by "
+                    f"{below!r}, of shape {shapes[below]}"
+                )
 
     def variables(self, counts: Counts) -> dict[str, Variable]:
         variables = {}
@@ -138,6 +164,20 @@ class FunctionMeasure(Measure):
                 Estimate(table, "", cells, partial(_ratio, *pair), plot if len(shape) < 2 else None)
             )
         return estimates
+
+
+def _as_numbers(key: str, value: Any) -> Floats:
+    """Return one result as an array, with NaN where it is masked."""
+    try:
+        array = np.ma.asarray(value)
+    except ValueError:
+        raise InputError(f"a measure's {key} has rows of different lengths") from None
+    if array.dtype.kind not in "biuf" or not array.size:
+        raise InputError(f"a measure must return numbers, but its {key} is {value!r}")
+    numbers = np.array(np.ma.filled(array.astype(np.float64), np.nan))
+    if np.isinf(numbers).any():
+        raise InputError(f"a measure's {key} is infinite, as the depth of a ray that escapes is")
+    return numbers
 
 
 def _ratio(above: str, below: str | None, counts: Counts) -> tuple[ArrayLike, ArrayLike]:

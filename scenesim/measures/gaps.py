@@ -30,11 +30,26 @@ CELLS = ("z", "size")
 
 
 class Gaps(AtDepths):
-    """Give the targets' `ratios` to the clutter's equivalent radius, or their `radii` in metres."""
+    """The chance that a disk parallel to the image is wholly visible. It needs a pinhole with
+    square pixels.
+
+    - `gaps` has that chance by the disk's depth `z` and its `radius`. Off the axis the disk
+      subtends less than `radius_deg_on_axis`. The column `paper` is Langer & Mannan's Eq 13. A cell
+      is empty where the disk does not fit the image, or where the image is narrower than
+      `resolution_needed`: see docs/theory.md#gaps-on-pixels.
+    - `gap_bounds`, for maps with unknown pixels, has the chance if all of those block the disk, and
+      if none does.
+    """
 
     kind: Literal["gaps"] = "gaps"
     ratios: Sizes | None = None
+    """The disks' radii, as multiples of the clutter's equivalent radius. By default they are 0,
+    0.5, 1 and 2.
+    """
     radii: Sizes | None = None
+    """The disks' radii in metres, in place of `ratios`. Without clutter they default to about 0, 4,
+    8 and 16 pixels at the greatest depth.
+    """
 
     version: ClassVar[int] = 2
     stored: ClassVar = {

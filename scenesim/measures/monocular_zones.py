@@ -31,10 +31,26 @@ MONOCULAR, ZONES, LENGTH = range(3)  # of the theory's tally
 
 
 class MonocularZones(EpipolarMeasure):
-    """A zone belongs to the region in which its right end lies."""
+    """Monocular zones: unbroken stretches of an epipolar line whose surfaces are hidden from the
+    left eye.
+
+    A zone may span several objects, and the sky is in none. It belongs to the region of its right
+    end. The measure needs a simulated scene and two pinhole eyes, and samples the lines as
+    docs/theory.md#along-epipolar-lines says.
+
+    - `monocular_zones` has the share of the lines' length that is monocular, and the number of
+      zones for each arcmin of line.
+    - `monocular_mean_width` is the first of those over the second, in arcmin.
+    - `monocular_widths` has the zones for each arcmin of line that are wider than each width, so
+      differences give a histogram. Zones are counted only where that width would fit, so the
+      image's border adds no bias.
+    """
 
     kind: Literal["monocular_zones"] = "monocular_zones"
     widths_arcmin: Angles = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128)
+    """The widths for the table `monocular_widths`. A cell is empty if its width is less than one
+    sample.
+    """
 
     stored: ClassVar = {
         "length": Variable((), "arcmin", "of the epipolar lines"),

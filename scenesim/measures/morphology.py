@@ -40,8 +40,24 @@ EDGES = np.concatenate([[0], 2.0 ** np.arange(-24, 7), [np.inf]])  # octaves, in
 
 
 class Morphology(AtDepths):
+    """The number and shapes of the gaps at each depth: the connected regions that are seen through.
+
+    - `morphology` has the gaps' number, Euler number and perimeter for each m², their share of the
+      area, and their mean area, perimeter and inscribed radius.
+    - `gap_sizes` has histograms of those three sizes, in octaves.
+
+    It needs a pinhole with square pixels. It has no theory, because pixels bias it. Perimeters are
+    3% to 13% low for disks of 8 pixels' radius, and 1% to 5% low at 20. Sharp corners shed specks,
+    which raise the count and the Euler number at any resolution.
+
+    Gaps that the border cuts are allowed for by Miles-Lantuéjoul weights. A gap too large ever to
+    be seen whole is not counted, so the table also gives the share of the open area that lies in
+    counted gaps.
+    """
+
     kind: Literal["morphology"] = "morphology"
     bins: Bins = 6
+    """The number of equal bins, whose far edges are the default `depths`."""
 
     is_compiled: ClassVar[bool] = False
     stored: ClassVar = STORED | {

@@ -27,17 +27,30 @@ LABELS = {"z": "depth z (m)", "v": "inverse depth v (1/m)"}
 
 
 class Neighbors(DepthBins):
-    """Pairs of pixels `separation` apart in a `direction`; each may be one value or a list.
+    """The depths of pairs of neighbouring pixels.
 
-    Beside the bins there is a class for all that is nearer, and one for all beyond, escapes too.
+    - `neighbors` and `inverse_neighbors` are joint histograms of depth and of inverse depth. Beside
+      the bins they have a class for all that is nearer, and one for all that is beyond or escapes.
+      The column `paper` is the formula of Langer & Mannan's appendix.
+    - `neighbors_by_object` and `inverse_neighbors_by_object` split each cell into the pairs on the
+      same object and those on different ones.
+    - `discontinuities` is the share of all pairs that lie on different objects, by the nearer
+      pixel's depth.
+
+    Maps have no objects, so they get only the joint histograms.
     """
 
     kind: Literal["neighbors"] = "neighbors"
     bins: Annotated[Count, Field(le=500)] = 20
+    """The number of equal bins of depth, up to 500."""
     direction: Annotated[
         tuple[Literal["horizontal", "vertical"], ...], OneOrMore, Field(min_length=1, max_length=2)
     ] = ("horizontal",)
+    """Where the second pixel of a pair lies: to the right of the first, or below it. Give one
+    direction or a list.
+    """
     separation: Annotated[tuple[Count, ...], OneOrMore, Field(min_length=1, max_length=32)] = (1,)
+    """The distance between the two pixels, in pixels. Give one number or a list."""
 
     stored: ClassVar = {
         "pairs": Variable((*STEP, "z", "z_other", "objects"), "pairs", "pairs by their depths"),

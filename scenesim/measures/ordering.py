@@ -30,10 +30,25 @@ UNKNOWN = Prediction(np.array(np.nan), np.array(np.nan))
 
 
 class Ordering(EpipolarMeasure):
-    """A pair belongs to the region of its left point. Only occlusion counts, not the left image."""
+    """How often two points on an epipolar line lie in opposite orders in the two eyes.
+
+    They break the ordering constraint in this way if the left one is so much nearer that their
+    disparities differ by more than their separation. A pair belongs to the region of its left
+    point. Only occlusion counts, not the border of the left eye's image. The measure needs a
+    simulated scene and two pinhole eyes, and samples the lines as
+    docs/theory.md#along-epipolar-lines says.
+
+    - `ordering` is the share of all pairs that both eyes see in opposite orders.
+    - `ordering_binocular` is the same, as a share of the pairs that both eyes see.
+    - `ordering_points` is the share of the points that both eyes see that are in any such pair. It
+      is too low near the image's sides, since the other point must be in view.
+    """
 
     kind: Literal["ordering"] = "ordering"
     separations_arcmin: Angles = (4, 8, 16, 32, 64, 128)
+    """The angles between the two points, in the right eye. A cell is empty if its angle is less
+    than one sample.
+    """
 
     stored: ClassVar = {
         "pairs": Variable(BY_SEPARATION, "pairs", "pairs of samples"),

@@ -1,9 +1,4 @@
-"""Horizontal and vertical disparity: the differences of a point's angles in the two eyes.
-
-Each eye's z axis is its line of sight, and its x axis lies in the plane of regard. An azimuth is
-positive to the right, and an elevation upward. Either is a longitude, atan(x / z) or atan(-y / z),
-or a latitude, asin(x / r) or asin(-y / r). See Read, Phillipson & Glennerster (2009).
-"""
+"""Horizontal and vertical disparity: the differences of a point's angles in the two eyes."""
 
 from functools import cache, cached_property, partial
 from typing import Annotated, ClassVar, Literal, Self
@@ -41,13 +36,39 @@ Arcmin = Annotated[Interval, AfterValidator(within_reach)]
 
 
 class RetinalDisparity(ImageMeasure):
-    """By default the ranges cover all that is seen, and no vertical disparity is a bin's middle."""
+    """Horizontal and vertical disparity in true angles: a point's angle in the left eye less that
+    in the right.
+
+    Azimuths are positive to the right and elevations upward, so a point within the Vieth-Müller
+    circle has a positive horizontal disparity. An eye's z axis is its line of sight, and its x axis
+    lies in the plane of regard. So there is no cyclovergence, and corresponding points have equal
+    angles.
+
+    `horizontal_disparity` and `vertical_disparity` have the share of pixels in each bin: of the
+    points that the right eye sees, and of those that nothing hides from the left. Each pixel's
+    value is exact. The pixels of a wide image differ in solid angle, though, so use rings as
+    `regions` to weigh directions evenly. Any lens but an orthographic one will do, and so will your
+    own maps.
+    """
 
     kind: Literal["retinal_disparity"] = "retinal_disparity"
     coordinates: Coordinates = "helmholtz"
+    """How directions are measured, which matters off the axis (Read, Phillipson & Glennerster 2009,
+    Journal of Vision 9(13):11).
+
+    With y down and r the distance, a longitude is atan(x / z) or atan(-y / z), and a latitude is
+    asin(x / r) or asin(-y / r). Helmholtz's azimuth is a latitude, and so is Fick's elevation. The
+    other angles are longitudes. If elevation is a longitude, vertical disparity does not depend on
+    distance, and parallel eyes have none.
+    """
     bins: Bins = 21
+    """The number of equal bins in each histogram, up to 4,000."""
     horizontal_arcmin: Arcmin | None = None
+    """The ends of the horizontal bins, within 3,600 arcmin of 0. By default they cover all that is
+    seen.
+    """
     vertical_arcmin: Arcmin | None = None
+    """The same for the vertical bins, which by default are centred on 0."""
 
     samples_rays: ClassVar[bool] = True
     stored: ClassVar = {

@@ -29,12 +29,23 @@ STILL = 1e-6  # the noise of velocities, in pixels or degrees per second
 
 
 class Speed(ImageMeasure):
-    """`range` is in pixels per second. By default it and `range_deg_per_s` cover all from 0."""
+    """How fast the seen points move at the first frame, for a pinhole eye.
+
+    `speed` has the share of pixels in each bin of speed in the image. `angular_speed` has the same
+    for the rate at which the line of sight to the point turns.
+    """
 
     kind: Literal["speed"] = "speed"
     bins: Annotated[Count, Field(le=500)] = 20
+    """The number of equal bins in each histogram, up to 500."""
     range: Interval | None = None
+    """The ends of the bins, in pixels per second. By default they run from 0 to just past the
+    fastest point.
+    """
     range_deg_per_s: Interval | None = None
+    """The ends of the angular bins. By default they match `range` at the image's centre, or cover
+    all that is seen if no `range` is given.
+    """
 
     version: ClassVar[int] = 2  # the first had no angles, and did not count outside the bins
     stored: ClassVar = {

@@ -32,10 +32,17 @@ STORED = {
 
 
 class Targets(Measure):
-    """The points of a target are those that the right eye's first frame shows of it, drawn alone.
+    """How much of each target is seen.
 
-    They are taken from a close-up where the image's own pixels are too coarse.
-    "any frame" is seen by some eye, within its image, at some time.
+    - `targets` has the share of the target that is seen by the left eye, the right, both, and
+      either. "any frame" is the share that some eye sees, within its image, at some time.
+    - `targets_whole` is the chance that the right eye sees all of it.
+    - `target_fragments` has the number and sizes of the pieces that the right eye sees, counted on
+      the image's own pixels.
+
+    The shares are of what the right eye's first frame shows of the target when it is drawn alone.
+    They come from a close-up if it is under 32 pixels across, and `targets_whole` from one of 512,
+    so both hold for a target of any size.
     """
 
     kind: Literal["targets"] = "targets"

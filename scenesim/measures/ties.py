@@ -22,7 +22,9 @@ def allow_ties(formula: Formula, edges: Floats, slack: Floats) -> Prediction:
     Neighbouring edges are moved opposite ways, so that each bin grows once and shrinks once.
     """
     value, accuracy = formula(edges)
-    shifts = np.minimum(slack, 0.49 * np.diff(edges).min()) * (-1) ** np.arange(len(edges))
+    widths = np.diff(edges, prepend=-np.inf, append=np.inf)
+    room = 0.49 * np.minimum(widths[:-1], widths[1:])
+    shifts = np.minimum(slack, room) * (-1) ** np.arange(len(edges))
     for moved in formula(edges + shifts), formula(edges - shifts):
         accuracy = np.fmax(accuracy, np.abs(moved.value - value) + moved.accuracy)
     return Prediction(value, accuracy)

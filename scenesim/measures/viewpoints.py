@@ -14,6 +14,7 @@ from scenesim.measures.sight_theory import SightTheory, closed_or, require_few
 from scenesim.measures.ties import allow_level_ties
 from scenesim.settings import Count, SettingError
 from scenesim.theory import image
+from scenesim.theory.image.eyes import line_up
 from scenesim.theory.medium import Prediction
 from scenesim.trials.regions import Region
 from scenesim.trials.setup import Data, Setup
@@ -24,14 +25,22 @@ DEFAULT_STOPS = 9  # numbers of frames, from one to all
 
 
 class Viewpoints(AtDepths):
-    """Points in free space on the first view's rays, seen from every eye in the first N `frames`.
+    """Whether a point stays visible along the viewer's path, and whether it is ever seen.
 
-    Only occlusion counts, not whether the point stays within the image.
+    The points lie in free space, on the rays of the first view. Only occlusion counts, not whether
+    a point stays within the image.
+
+    - `always_visible` is the chance that every eye in the first N frames sees the point. If the
+      eyes lie on one line, square to the line of sight, `continuous_sweep` is the chance for an eye
+      that moves along all of it.
+    - `ever_visible` is the chance that at least one of them does.
     """
 
     kind: Literal["viewpoints"] = "viewpoints"
     bins: Bins = 4
+    """The number of equal bins, whose far edges are the default `depths`."""
     frames: Annotated[tuple[Count, ...], Field(min_length=1, max_length=100)] | None = None
+    """The values of N. By default there are up to nine, from one frame to all."""
 
     samples_rays: ClassVar[bool] = True
     stored: ClassVar = {
@@ -107,7 +116,7 @@ class Viewpoints(AtDepths):
 
         def sweep() -> Floats:
             layers, window = setup.layers, setup.window(region)
-            paths = [np.unique(setup.viewpoints(count).round(12), axis=0) for count in frames]
+            paths = [line_up(setup.viewpoints(count).round(12))[0] for count in frames]
             laws = [
                 image.seen_through_sweep(layers, window, eyes[0], eyes[-1], self.levels)
                 for eyes in paths

@@ -22,7 +22,10 @@ STORED = {
 
 
 class Views(Measure):
-    """Stores images for every frame and eye. Masks are kept only if there are two eyes."""
+    """Stores the images of every frame and eye, to look at or to measure later: see docs/runs.md.
+
+    It has no table.
+    """
 
     kind: Literal["views"] = "views"
     keep: Annotated[tuple[Literal["depth", "ids", "flow", "masks"], ...], Field(min_length=1)] = (
@@ -30,11 +33,14 @@ class Views(Measure):
         "ids",
         "masks",
     )
+    """The images to store. The masks, `hidden` and `out_of_view`, are stored only if there are two
+    eyes.
+    """
 
     stores_images: ClassVar[bool] = True
 
     def needs(self) -> Data:
-        return Data.GEOMETRY
+        return Data.GEOMETRY | Data.SECOND_EYE if set(self.keep) == {"masks"} else Data.GEOMETRY
 
     def count(self, trial: Trial) -> Counts:
         names: list[str] = [name for name in ("depth", "ids", "flow") if name in self.keep]

@@ -1,7 +1,17 @@
 """Formulas for visibility in random clutter, which correct and extend Langer & Mannan (2012).
 
-The functions here hold on the axis of one uniform slab, and broadcast. `paper` has the paper's own
-approximations, and `scenesim.theory.image` has expected values for whole images of any clutter.
+These functions hold on the axis of one uniform slab, and broadcast over their numeric arguments.
+Lengths are in metres, a depth `z` may be inf, and "Eq n" refers to the paper. They share these
+arguments:
+
+- `attenuation` is the paper's lambda: the mean number of objects that a ray meets in a metre.
+- `depth` is the (near, far) pair of depths between which the objects' centres lie.
+- `radius` is that of the disk with the same mean silhouette.
+- `shape` is "disk" (facing the eye), "square" (oriented at random) or "sphere".
+
+For disks they are all exact. Squares and spheres extend in depth. `survival` and the densities
+allow for that, `gap_probability` does so to about 1%, and the rest ignore it. docs/theory.md gives
+the formulas, and describes `theory.image` and `theory.sight_lines`, which cover other scenes.
 """
 
 from scenesim.theory import paper

@@ -10,6 +10,7 @@ are geometry, or the sizes of grids.
 # blur a slab's face by this much more than one ray does. It is 0.2 to 1 for the usual orientations.
 OUTLINE_BLUR = 0.65
 # Of the objects within the lag between two rays' hits on a leaf, the share that cuts through it.
+# The accuracy of `discontinuities` includes this whole term.
 CUTTING_SHARE = 0.75
 
 # This one decides which cells of the gaps table are empty. Below this radius, in pixels, an object

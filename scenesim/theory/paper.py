@@ -1,7 +1,7 @@
 """The approximations of Langer & Mannan (2012), to draw beside the better formulas.
 
 They treat all objects as disks of the equivalent `radius` that face the eye. The arguments are
-those of `scenesim.theory.axial.slab`, and broadcast.
+those of `scenesim.theory`, and broadcast.
 """
 
 import numpy as np

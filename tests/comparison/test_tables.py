@@ -56,3 +56,21 @@ def test_each_summary_row_has_the_largest_error_of_its_own_model_and_place(resul
         assert row["max_abs_error"] == pytest.approx(error)
         assert (row["p_value"] is None) == (row["verdict"] == "untested")
         assert row["model"] == "theory" or row["verdict"] == "untested"
+
+
+def with_reference(**reference):
+    study = tiny(references=[{"name": "theirs", "table": "depth", "value": 7} | reference])
+    return ss.compare(ss.run(study, scenes=2, workers=1))
+
+
+@pytest.mark.parametrize("name", ["mean", "theory", "paper", "theory_accuracy"])
+def test_a_reference_never_replaces_a_column(name):
+    table = with_reference(name=name)["depth"]
+    assert (table[name] < 1).all() and (table[f"{name} (reference)"] == 7).all()
+
+
+def test_a_reference_that_matches_nothing_is_named():
+    with pytest.warns(UserWarning, match="named 'dept'. Did you mean 'depth'"):
+        with_reference(table="dept")
+    note = with_reference(where={"zlo": 1}).tables["depth"].note
+    assert note == "No row matches the reference 'theirs'."

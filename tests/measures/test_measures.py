@@ -103,7 +103,7 @@ def test_forward_motion_has_a_theory():
 
 def test_off_axis_disparity_changes_sign_at_the_screen():
     study = tiny(["disparity"], viewer={"eyes": "off-axis", "convergence": 2})
-    comparison = ss.compare(ss.run(study, scenes=100, workers=1))
+    comparison = ss.compare(ss.run(study, scenes=200, workers=1))
     focal = 24 / np.tan(np.radians(6))
     table = comparison["disparity"]
     assert [table["disparity_lo"].min(), table["disparity_hi"].max()] == pytest.approx(
@@ -232,3 +232,23 @@ def test_a_mesh_target_has_the_height_that_it_is_given(tmp_path):
     side = 2 * trial.camera.focal * np.tan(np.radians(3))
     assert (trial.ids == 0).any(axis=1).sum() == pytest.approx(side, abs=1)
     assert (trial.ids == 0).any(axis=0).sum() == pytest.approx(side / 2, abs=1)
+
+
+def test_bins_may_span_from_a_hands_breadth_to_a_kilometre():
+    study = tiny({"depth": {"range": [0.1, 1000], "bins": 200}})
+    table = ss.compare(ss.run(study, scenes=2, workers=1))["depth"]
+    assert table["theory"][0] == pytest.approx(1 - np.exp(-0.7 * 3), rel=0.01)
+    with pytest.raises(ss.InputError, match="too fine"):
+        ss.run(tiny({"depth": {"range": [2, 2.00001]}}), workers=1)
+
+
+@pytest.mark.parametrize(("velocity", "is_on_a_line"), [([1, 0, 0], True), ([0, 1, 0], False)])
+def test_only_eyes_on_one_line_have_a_continuous_sweep(velocity, is_on_a_line):
+    viewer = {"frames": 3, "motion": {"velocity": velocity}}
+    results = ss.run(tiny({"viewpoints": {"depths": [3]}}, viewer=viewer), scenes=2, workers=1)
+    assert ("continuous_sweep" in ss.compare(results)["always_visible"]) == is_on_a_line
+
+
+def test_keeping_only_the_masks_of_one_eye_is_refused():
+    with pytest.raises(ss.InputError, match="needs two eyes"):
+        ss.run(tiny({"views": {"keep": ["masks"]}}, viewer={"iod": 0}), workers=1)

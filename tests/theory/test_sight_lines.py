@@ -141,3 +141,10 @@ def test_a_mesh_of_a_square_gives_what_a_square_does():
         for grain in ("square", corners[np.array([(0, 1, 2), (1, 2, 3)])])
     )
     covers(mesh._replace(accuracy=mesh.accuracy + square.accuracy), square.value, 0.08)
+
+
+@pytest.mark.parametrize("end", [(0, 0, np.inf), (0, np.nan, 3), (0, 3)])
+def test_a_segment_needs_a_finite_end(end):
+    world = World(ss.Clutter(radius=0.04, attenuation=0.7, depth=(1, 4)).clouds())
+    with pytest.raises(ss.InputError, match="ends must be finite points"):
+        clear(world, (0, 0, 0), end)

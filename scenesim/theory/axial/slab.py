@@ -1,10 +1,4 @@
-"""Visibility along the axis of one uniform slab, as plain functions whose arguments broadcast.
-
-All take `attenuation`, the paper's lambda, per metre, and `depth`, the (near, far) depths between
-which the centres lie. `radius` is that of the disk with the same mean silhouette. `shape` is "disk"
-(facing the eye), "square" (oriented at random) or "sphere". Lengths are in metres, and a depth may
-be inf. Equation numbers are those of Langer & Mannan (2012).
-"""
+"""Visibility along the axis of one uniform slab. `scenesim.theory` explains the arguments."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -245,7 +239,11 @@ def two_ray_outcomes(
     radius: ArrayLike,
     shape: Shape = "disk",
 ) -> Outcomes:
-    """What two rays meet, if they are `separation` apart on the plane z = 1."""
+    """The chances of what two rays from one eye meet, if they are `separation` apart at z = 1.
+
+    The result's fields sum to 1. One object stops both rays in `same`, and two objects stop them in
+    `different`. The others are `one_escapes` and `both_escape`.
+    """
     slab = Slab.of(attenuation, depth, radius, shape)
     angle = as_numbers(separation, "separation")
     # One object can stop both only until they part by its diameter, and while light is left.
@@ -272,9 +270,10 @@ def visible_fraction_covariance(
     radius: ArrayLike,
     shape: Shape = "disk",
 ) -> Floats:
-    """The covariance, between scenes, of the shares of a square image deeper than z and `z_other`.
+    """The covariance between scenes of the shares of an image deeper than z and than `z_other`.
 
-    With both depths equal it is the variance. Objects should span several pixels.
+    The image is square, and `fov_deg` is its full width. With both depths equal, this is the
+    variance. Objects should span several pixels.
     """
     slab = Slab.of(attenuation, depth, radius, shape)
     z, other = as_depth(z), as_depth(z_other, "z_other")

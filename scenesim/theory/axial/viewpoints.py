@@ -1,7 +1,6 @@
 """Two eyes, many eyes and a moving eye, for a point on the axis of one uniform slab.
 
-The arguments that describe the slab are those of `slab`, and broadcast. Eyes lie on
-a line square to the axis. The laws are exact for disks, and treat other shapes as flat in depth.
+Eyes lie on a line square to the axis. `scenesim.theory` explains the arguments.
 """
 
 import numpy as np
@@ -24,7 +23,10 @@ def binocular(
     radius: ArrayLike,
     shape: Shape = "disk",
 ) -> Floats:
-    """P(left | right): the chance that one eye sees a point at depth z, if the other does."""
+    """P(left | right): the chance that one eye sees a point at depth z, if the other does.
+
+    `iod` is the distance between the eyes.
+    """
     return Slab.of(attenuation, depth, radius, shape).shared(as_depth(z), as_numbers(iod, "iod"))
 
 
@@ -59,7 +61,10 @@ def seen_by_all(
     radius: ArrayLike,
     shape: Shape = "disk",
 ) -> Floats:
-    """The chance that every eye sees a point at depth z. `eyes` lists their lateral positions."""
+    """The chance that every eye sees a point at depth z.
+
+    `eyes` lists their positions along a line that is square to the axis.
+    """
     slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
     chance = slab.survival(z)
     for step in np.diff(_in_order(eyes)):
@@ -76,7 +81,10 @@ def seen_by_any(
     radius: ArrayLike,
     shape: Shape = "disk",
 ) -> Floats:
-    """The chance that at least one eye sees a point at depth z."""
+    """The chance that at least one eye sees a point at depth z.
+
+    `eyes` lists their positions along a line that is square to the axis.
+    """
     slab, z, places = Slab.of(attenuation, depth, radius, shape), as_depth(z), _in_order(eyes)
     alone = slab.survival(z)
     places = places.reshape(-1, *[1] * alone.ndim)
@@ -109,7 +117,10 @@ def sweep_variance(
     radius: ArrayLike,
     shape: Shape = "disk",
 ) -> Floats:
-    """The variance of the share of such a sweep for which the point is visible. Its mean is S."""
+    """The variance of the share of a sideways sweep of `length` with a point at depth z in sight.
+
+    The mean of that share is `survival`.
+    """
     slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
     length, alone = as_numbers(length, "length"), slab.survival(z)
     # Nodes crowd toward short baselines, over which visibility is most alike.

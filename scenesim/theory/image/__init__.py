@@ -4,6 +4,9 @@
 Values are shares of the window's pixels. Depths fall into the classes of `edges`: 0 is nearer than
 the first edge, i runs from edge i - 1 up to edge i, and the last is at or beyond the last edge,
 escapes included. Requests that no formula covers raise `NoTheory`.
+
+The bounds widen near the faces of a slab, and as objects grow relative to their distance. They are
+no proofs: their sizes are those of `theory.fitted`. Planes are counted pixel by pixel.
 """
 
 from collections.abc import Sequence
@@ -39,7 +42,10 @@ __all__ = [
 
 
 def depth_histogram(layers: Sequence[Layer], window: Window, edges: ArrayLike) -> Prediction:
-    """The share of pixels in each depth class, (n + 2,) for n bins."""
+    """The share of pixels in each depth class, (n + 2,) for n bins.
+
+    It allows for oblique rays, and for objects that reach through a slab's faces.
+    """
     pixels, z = Pixels(window), np.append(0, as_edges(edges))
     depth, error = optical_depth(pixels.see(layers), pixels, z)
     unblocked, survival = pixels.open_to(z), np.exp(-depth)

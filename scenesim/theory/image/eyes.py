@@ -77,7 +77,9 @@ def binocular(
 ) -> Prediction:
     """P(an eye at (baseline, 0, 0) sees a point | it is the surface seen from the origin).
 
-    The result is by class, (n + 2,), and NaN for classes that hold no surface.
+    It allows for the other eye's obliquity, and for spheres that hide their own points. The result
+    is by class, (n + 2,). It is NaN for classes that hold no surface, and within a sphere's
+    diameter of an eye that it can enclose.
     """
     pixels, edges = Pixels(window), as_edges(edges)
     grid = pixels.depth_grid(layers, edges, 160)
@@ -182,7 +184,7 @@ def _limb_share(view: _Viewpoints) -> Floats:
     return np.asarray(np.array([outlines, error]) / np.maximum(total, 1e-12))
 
 
-def _line_up(eyes: ArrayLike) -> tuple[Floats, Floats, Floats]:
+def line_up(eyes: ArrayLike) -> tuple[Floats, Floats, Floats]:
     """The distinct eyes in order along their line, their places along it, and its direction."""
     points = np.unique(np.asarray(eyes, float).reshape(-1, 3), axis=0)
     offsets = points - points[0]
@@ -213,7 +215,7 @@ def _seen_from(
     law: Callable[[Floats, Callable[[int, slice], Floats]], Floats],
 ) -> Prediction:
     """Apply a law to the chance that each eye sees the point, and that one does given another."""
-    points, places, across = _line_up(eyes)
+    points, places, across = line_up(eyes)
     z = as_numbers(depths, "depths", positive=True, infinite=True)
     view = _Viewpoints(layers, Pixels(window), z, across)
     optical = view.optical_depths(points)
@@ -267,7 +269,7 @@ def seen_through_sweep(
     layers: Sequence[Layer], window: Window, start: ArrayLike, end: ArrayLike, depths: ArrayLike
 ) -> Prediction:
     """The chance that such a point stays visible as an eye moves from start to end, (depths,)."""
-    points, places, across = _line_up(np.array([start, end], float))
+    points, places, across = line_up(np.array([start, end], float))
     z = as_numbers(depths, "depths", positive=True, infinite=True)
     view = _Viewpoints(layers, Pixels(window), z, across)
     # The sweep is a chain of steps so short that no object slips between two eyes.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scenesim.errors import NoTheory
+from scenesim.errors import InputError, NoTheory
 from scenesim.theory.medium import Floats, Prediction
 from scenesim.theory.sight_lines.draw import Draw
 from scenesim.theory.sight_lines.world import World
@@ -77,6 +77,8 @@ def integrate(
     more samples, and clutter that is slow to test gets fewer nodes, down to `fewest`. The result is
     always the same.
     """
+    if not world.clouds:
+        raise NoTheory("the scene has no clutter")
     more = _power_of_two(min(max(cloud.thickness for cloud in world.clouds) / THICK, 16))
     if (cost := sum(cloud.cost for cloud in world.clouds)) > COSTLIEST:
         raise NoTheory("the clumps hold too many objects, or too fine a mesh, for the theory")
@@ -90,14 +92,24 @@ def integrate(
 
 
 def clear(world: World, starts: ArrayLike, ends: ArrayLike, samples: int = 4096) -> Prediction:
-    """Return the chance that all k segments of a bundle are clear. Both are (..., k, 3)."""
-    first, last = np.broadcast_arrays(np.array(starts, float, ndmin=2), ends)
+    """Return the chance that all k segments of a bundle are clear.
+
+    Their `starts` and `ends` are points in metres, which broadcast to (..., k, 3).
+    """
+    first, last = np.broadcast_arrays(_as_points(starts, "starts"), _as_points(ends, "ends"))
     shape, bundles = first.shape[:-2], (-1, *first.shape[-2:])
 
     def tally(draw: Draw) -> Floats:
         return draw.clear(first.reshape(bundles), last.reshape(bundles)).reshape(shape)
 
     return integrate(world, tally, 1, samples).predict(rare=0)
+
+
+def _as_points(points: ArrayLike, name: str) -> Floats:
+    array = np.array(points, float, ndmin=2)
+    if array.shape[-1] != 3 or not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite points (x, y, z), got {points!r}")
+    return array
 
 
 def _power_of_two(least: float) -> int:
