@@ -24,6 +24,9 @@ def blocks(page, language):
 @each_page
 def test_python_examples_run_and_studies_load(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for text in blocks(page, "toml"):
+        if named := re.match(r"# (\S+\.toml)\n", text):  # a file that the page's Python may load
+            Path(named[1]).write_text(text, encoding="utf-8")
     namespace = {}
     for code in blocks(page, "python"):
         exec(compile(code, str(page), "exec"), namespace)
