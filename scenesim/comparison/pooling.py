@@ -123,7 +123,9 @@ def pool(run: StoredRun, name: str, hypothesis: Study) -> list[Pooled]:
         place = tuple(map(int, np.unravel_index(number, study.shape)))
         average = averaging(lambda: blocks(data, scenes), place, scenes)
         measure = measures[number]
-        return measure.estimates(setup, shapes) + measure.derived_estimates(setup, average, scenes)
+        counted = measure.estimates(setup, shapes)
+        counted = [measure.review(table, setup, average, scenes) for table in counted]
+        return counted + measure.derived_estimates(setup, average, scenes)
 
     for number, measure in enumerate(measures):
         own = tables(number, study.source.setups[number])

@@ -102,6 +102,10 @@ class Measure(Settings):
         """Return its tables, given the shapes of one scene's variables."""
         raise NotImplementedError
 
+    def review(self, table: Estimate, setup: Setup, average: Average, scenes: int) -> Estimate:
+        """Return one of its tables, less any cells that the pooled counts show to be unsound."""
+        return table
+
     def derived_estimates(self, setup: Setup, average: Average, scenes: int) -> list[Estimate]:
         """Return its tables that are functions of means, and so wait for all the scenes."""
         return []

@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scenesim.counting.gap_limits import LEAST_RADIUS, ROUNDING
+from scenesim import counting
+from scenesim.counting.gap_limits import LEAST_RADIUS, ROUNDING, is_resolved
+from scenesim.counting.images import Part
 from scenesim.errors import NoTheory
+from scenesim.geometry import Camera
 from scenesim.geometry.arrays import Floats, Ints
+from scenesim.measures.estimate import Average
 from scenesim.theory.image.slipping import coarsest_pitch
 from scenesim.theory.medium import Layer, Prediction
 from scenesim.trials import extents
@@ -16,6 +22,7 @@ from scenesim.trials.setup import Setup
 # The relative error that pixels leave in a chance of COMMON or more. In a rarer one it grows with
 # the number of objects that could have been missed. Both are fitted to analysis/gap_truth.py.
 PIXEL_ERROR, COMMON = 0.02, 0.01
+TINY = 1e-300
 
 
 def resolution_needed(setup: Setup, depths: Floats, radii: Floats) -> Ints:
@@ -67,8 +74,48 @@ def knows_all_sizes(setup: Setup) -> bool:
         return False
 
 
+def count_halved(
+    depth: NDArray[np.float32], camera: Camera, depths: Floats, radii: Floats, box: Part
+) -> tuple[Floats, Floats]:
+    """Count true disks on the image, and on every second row and column of it, to the same scale.
+
+    Both are (depths, radii). Where a disk is too small for the halved image, a larger one stands
+    in for it. That errs on the safe side, since a larger disk has more thin parts in front of it.
+    """
+    stand_in = 2 * LEAST_RADIUS * depths.max() / camera.fx
+    tried = np.append(radii, stand_in)
+    inside = np.zeros(camera.shape, bool)
+    inside[box] = True
+    fewer = np.ascontiguousarray(depth[::2, ::2])
+    coarse = Camera(focal=camera.fx / 2, resolution=(fewer.shape[1], fewer.shape[0]))
+    clear, places = counting.true_gap_counts(depth, camera, depths, tried, within=box)
+    halved, fewer_places = counting.true_gap_counts(
+        fewer, coarse, depths, tried, within=inside[::2, ::2]
+    )
+    counts = np.array([clear, halved * places / np.maximum(fewer_places, 1)]) * (fewer_places > 0)
+    is_own = is_resolved(radii * coarse.fx / depths[:, None])
+    full, half = np.where(is_own, counts[..., :-1], counts[..., -1:]) * (radii > 0)
+    return full, half
+
+
+def fineness_needed(average: Average, scenes: int) -> Floats:
+    """Return how many times wider the image must be for each cell: at most 1 where it will do.
+
+    What thin parts add to a chance grows about in step with the pixels' size. So halving the
+    image changes the chance by about as much as the full image is wrong, and by half that in
+    very coarse ones. The change must be within PIXEL_ERROR, or half the chance's standard error.
+    """
+    clear, places = (average(itemgetter(name)) for name in ("clear", "places"))
+    full, half = (average(itemgetter(name)) for name in ("checked", "halved"))
+    chance = clear / np.maximum(places, TINY)
+    variance = average(lambda counts: (counts["clear"] - chance * counts["places"]) ** 2)
+    relative_sem = np.sqrt(variance / max(scenes - 1, 1)) / np.maximum(clear, TINY)
+    change = np.abs(half - full) / np.maximum(np.maximum(full, half), TINY)
+    return np.where(clear > 0, change / np.maximum(PIXEL_ERROR, relative_sem / 2), 0)
+
+
 def allow_for_pixels(exact: Prediction, radii: Floats) -> Prediction:
     """Widen a formula's accuracy, (depths, radii), by the error that the measure may have."""
-    rarity = np.log(np.clip(exact.value, 1e-300, COMMON)) / np.log(COMMON)
+    rarity = np.log(np.clip(exact.value, TINY, COMMON)) / np.log(COMMON)
     allowance = (radii > 0) * PIXEL_ERROR * rarity * exact.value
     return Prediction(exact.value, exact.accuracy + allowance)

@@ -13,8 +13,14 @@ from scenesim.counting.images import Part
 from scenesim.errors import NoTheory
 from scenesim.geometry.arrays import Bools, Floats
 from scenesim.measures.base import AtDepths
-from scenesim.measures.estimate import Axis, Counts, Estimate, Plot, Variable
-from scenesim.measures.gap_resolution import allow_for_pixels, knows_all_sizes, resolution_needed
+from scenesim.measures.estimate import Average, Axis, Counts, Estimate, Plot, Variable
+from scenesim.measures.gap_resolution import (
+    allow_for_pixels,
+    count_halved,
+    fineness_needed,
+    knows_all_sizes,
+    resolution_needed,
+)
 from scenesim.measures.sight_theory import SightTheory, closed_or
 from scenesim.measures.ties import allow_level_ties
 from scenesim.settings import NonNegative, SettingError
@@ -51,10 +57,12 @@ class Gaps(AtDepths):
     8 and 16 pixels at the greatest depth.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
     stored: ClassVar = {
         "clear": Variable(CELLS, "pixels", "centres on which the true disk is wholly visible"),
         "places": Variable(CELLS, "pixels", "centres tried"),
+        "checked": Variable(CELLS, "pixels", "clear, where thin parts have to be looked for"),
+        "halved": Variable(CELLS, "pixels", "the same from half the rows and columns, to scale"),
         "bounds": Variable(
             (*CELLS, "bound"), "pixels", "clear, if unknown pixels block, or are open"
         ),
@@ -91,9 +99,13 @@ class Gaps(AtDepths):
 
         arguments = trial.depth, trial.camera, self.levels, self._radii(trial.setup)
         count = partial(true_gap_counts_in_parts, *arguments, parts=boxes)
-        counts: list[Counts] = [
-            {"clear": clear, "places": places} for clear, places in count("skip")
-        ]
+        counts: list[Counts] = []
+        for box, (clear, places) in zip(boxes, count("skip"), strict=True):
+            # All conditions store the same arrays, also those that need no check.
+            checked = halved = np.zeros(clear.shape)
+            if not knows_all_sizes(trial.setup):
+                checked, halved = count_halved(*arguments, box)
+            counts.append({"clear": clear, "places": places, "checked": checked, "halved": halved})
         if Data.EVERY_PIXEL in trial.setup.provides:
             return counts
         return [
@@ -145,8 +157,6 @@ class Gaps(AtDepths):
             return paper.gap_probability(z, radii / slab["radius"], **slab)
 
         notes = [] if can_tell.all() else [COARSE_NOTE.format(LEAST_RADIUS, needed.max())]
-        if not knows_all_sizes(setup):
-            notes.append(THIN_NOTE)
         if Data.EVERY_PIXEL not in setup.provides:
             notes.append(UNKNOWN_NOTE)
         gaps, *bounds = self._tables(setup, "a target is", "clear", can_tell)
@@ -162,6 +172,28 @@ class Gaps(AtDepths):
         )
         remarks: dict[str, ArrayLike] = {"resolution_needed": needed[..., None]}
         return [gaps, *(replace(table, remarks=remarks) for table in bounds)]
+
+    def review(self, table: Estimate, setup: Setup, average: Average, scenes: int) -> Estimate:
+        """Empty the cells that hang on parts too thin for the pixels."""
+        if table.name != "gaps" or knows_all_sizes(setup):
+            return table
+        try:
+            fineness = fineness_needed(average, scenes)
+        except KeyError:  # an earlier version did not look
+            return replace(table, note=f"{table.note} {THIN_NOTE}".strip())
+        if self.regions:
+            fineness = fineness[list(self.regions).index(table.labels["region"])]
+        if (shown := fineness <= 1).all():
+            return table
+
+        def ratio(counts: Counts) -> tuple[ArrayLike, ArrayLike]:
+            clear, places = table.ratio(counts)
+            return np.multiply(clear, shown), np.multiply(places, shown)
+
+        width = np.where(shown, 1, np.ceil(fineness * setup.camera.resolution[0])).astype(int)
+        needed = np.maximum(table.remarks["resolution_needed"], width)
+        note = f"{table.note} {HALVED_NOTE}".strip()
+        return replace(table, ratio=ratio, note=note, remarks={"resolution_needed": needed})
 
     def _tables(self, setup: Setup, subject: str, fits: str, shown: Bools) -> list[Estimate]:
         """Return the table of the variable `fits`, and that of its bounds if it has any."""
@@ -207,6 +239,11 @@ COARSE_NOTE = (
     "gives the image's least width for each cell, and {:,} pixels would do for them all."
 )
 THIN_NOTE = "Things thinner than a few pixels, such as twigs, are not fully allowed for."
+HALVED_NOTE = (
+    "Some cells are empty because parts such as twigs are too thin for the pixels: half as many "
+    "rows and columns change them by over 2%, and by half their error bar. For those, "
+    "resolution_needed is an estimate."
+)
 PIXELS_NOTE = (
     "This run counted only the pixels within each disk, so the true disk's chance is lower. "
     "A new run gives that."

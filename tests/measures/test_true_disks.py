@@ -91,3 +91,29 @@ def test_an_edge_that_clips_a_small_target_is_noticed(radius, covered):
     assert counts["share"].sel(seen_by="right") == pytest.approx(
         0.5 + (covered < 0.5) / 2, abs=0.02
     )
+
+
+def gaps_among_wires(side):
+    """Wires a millimetre thick, at random places and angles, 2 m away. Each spans the image."""
+
+    def wires(cameras, rng):
+        count = rng.poisson(20)  # of the lines that pass within 0.25 m of the axis
+        angles, offsets = rng.uniform(0, np.pi, count), rng.uniform(-0.25, 0.25, count)
+        along = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+        across = np.cross(along, (0, 0, 1))
+        return ss.Squares(offsets[:, None] * across + (0, 0, 2), along, 0.0005 * across)
+
+    study = ss.Study(
+        objects=[wires],
+        viewer={"focal": side * 8, "resolution": (side, side)},
+        measures={"gaps": {"depths": [2.001], "radii": [0, 0.012]}},
+    )
+    return ss.compare(ss.run(study, scenes=60, workers=1))["gaps"]
+
+
+def test_gaps_among_thin_parts_are_right_or_empty_with_a_resolution_that_would_do():
+    truth = np.exp(-40 * (0.001 + 2 * np.array([0, 0.012])))
+    coarse, fine = gaps_among_wires(64), gaps_among_wires(512)
+    assert (np.abs(fine["mean"] - truth) < 3 * fine["sem"]).all()  # a false alarm in 200
+    assert coarse["mean"][0] == pytest.approx(fine["mean"][0], abs=0.005)
+    assert np.isnan(coarse["mean"][1]) and 128 < coarse["resolution_needed"][1] < 1024
