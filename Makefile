@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lowest bench
+.PHONY: demo test lint lowest bench docs
 
 demo: .venv/core
 	$(BIN)/scenesim run small-squares
@@ -25,6 +25,10 @@ lowest: .venv/uv
 
 bench: .venv/peers
 	$(BIN)/python -m benchmarks
+
+# The reference pages, from the source. A test fails while they are out of date.
+docs: .venv/core
+	$(BIN)/python -m docs.reference
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scenesim needs Python 3.11 or later: try make PYTHON=python3.12")'

@@ -1,6 +1,7 @@
 """scenesim: Monte Carlo scenes for the study of visibility, stereo and optic flow.
 
-Names load on first use, so that `import scenesim` is instant.
+Everything is under `import scenesim as ss`. Bad input raises `ss.InputError`, a `ValueError`.
+Names load on first use, so that the import is instant.
 """
 
 import lazy_loader

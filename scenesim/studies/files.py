@@ -20,7 +20,10 @@ from scenesim.studies.variant import dump
 
 
 def load_study(study: PathLike | Study, set: Mapping[str, Any] | None = None) -> Study:
-    """Read a study file or a built-in study. `set` changes settings, by dotted keys."""
+    """Read a study file or a built-in study. `set` changes settings, by dotted keys.
+
+    A run's folder stands for its study.
+    """
     if isinstance(study, Study):
         return study.with_settings(set or {})
     path = find_study(study)

@@ -27,7 +27,8 @@ class Study:
     """Takes a study file's top-level keys as arguments, with dicts for its tables.
 
     `objects` may also hold generators such as `Clutter(...)`. An object or a measure may be a plain
-    function: `function(cameras, rng)` returns shapes, and `function(trial)` returns numbers.
+    function: `function(cameras, rng)` returns shapes, and `function(trial)` returns numbers. See
+    docs/study-files.md and docs/extending.md.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -109,7 +110,10 @@ class Study:
     def trial(
         self, index: int, condition: str | None = None, sweep: Mapping[str, Any] | None = None
     ) -> Trial:
-        """Rebuild scene `index` as a measure gets it, by default in the first variant."""
+        """Rebuild scene `index` as a measure gets it, by default in the first variant.
+
+        `sweep` picks a point of the sweeps, as in `{"viewer.iod": 0.05}`.
+        """
         if not (isinstance(index, int | np.integer) and 0 <= index < MAX_SCENES):
             raise SettingError(f"a scene's index is a whole number from 0, got {index!r}")
         wanted = dict(sweep or {}) | ({} if condition is None else {"condition": condition})
