@@ -5,9 +5,11 @@ import shlex
 from pathlib import Path
 
 import pytest
+import tutorial
 from typer.main import get_command
 
 import scenesim as ss
+from docs import reference
 from scenesim.cli import app
 
 ROOT = Path(__file__).parent.parent
@@ -56,3 +58,24 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
             ]
+
+
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_a_reference_page_is_what_the_source_gives(name):
+    is_current = (ROOT / "docs" / name).read_text("utf-8") == reference.PAGES[name]()
+    assert is_current, "run make docs"
+
+
+def test_every_key_of_a_study_file_is_explained():
+    page = (ROOT / "docs" / "study-files.md").read_text("utf-8")
+    keys = re.findall(r"^- \*\*.*", page, re.MULTILINE)
+    assert len(keys) > 200
+    assert [key for key in keys if not re.search(r"(\*\*|\)): ", key)] == []
+
+
+def test_the_tutorial_draws_the_curves_that_it_asks_for(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = tutorial.follow(scenes=3)
+    legend = [text.get_text() for text in names["ax"].get_legend().get_texts()]
+    assert legend == ["right", "both", "either", "theory"]
+    assert (tmp_path / "berry.pdf").exists()

@@ -21,7 +21,9 @@ def commands_page():
 
 def describe(name, command):
     shown = [each for each in command.params if not getattr(each, "hidden", False)]
-    arguments = [each.metavar or each.name.upper() for each in shown if each.param_type_name == "argument"]
+    arguments = [
+        each.metavar or each.name.upper() for each in shown if each.param_type_name == "argument"
+    ]
     usage = " ".join(["scenesim", name, *arguments])
     types = get_type_hints(inspect.unwrap(command.callback))
     options = "\n".join(describe_option(each, types[each.name]) for each in shown)
@@ -30,7 +32,11 @@ def describe(name, command):
 
 def describe_option(option, annotation):
     is_argument = option.param_type_name == "argument"
-    names = [option.metavar or option.name.upper()] if is_argument else [*option.opts, *option.secondary_opts]
+    names = (
+        [option.metavar or option.name.upper()]
+        if is_argument
+        else [*option.opts, *option.secondary_opts]
+    )
     facts = []
     if choices := choices_of(annotation):
         facts.append(", ".join(f"`{each}`" for each in choices))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
@@ -47,9 +48,9 @@ def plot(
 ) -> Figure:
     """Draw the table `name` as the report does, and return the figure.
 
-    `where` keeps the rows whose columns have those values. `x` and `series` choose the columns
-    that run along the x axis and that tell curves apart. With `ax`, one panel is drawn there:
-    the measurements or, with `show`, the "residuals" of a curve or the "theory" of a picture.
+    `where` keeps the rows whose columns have some value, or one of a list. `x` and `series` are the
+    columns that run along the x axis and that tell curves apart. With `ax`, one panel is drawn
+    there: the measurements or, with `show`, the "residuals" of a curve or a picture's "theory".
     Fonts, colours, lines and the size of a lone panel follow Matplotlib's settings.
     """
     comparison = comparison if isinstance(comparison, Comparison) else compare(comparison)
@@ -69,11 +70,10 @@ def plot(
             raise InputError(
                 f"{column!r} is in bins: choose one by its edge, {column}_lo or {column}_hi"
             )
-        if not (matches := frame[column] == value).any():
-            raise InputError(
-                f"no row has {column} = {value!r}: choose from {frame[column].unique().tolist()}"
-            )
-        frame = frame[matches]
+        wanted, found = np.atleast_1d(value).tolist(), frame[column].unique().tolist()
+        if missing := [each for each in wanted if each not in found]:
+            raise InputError(f"no row has {column} = {missing[0]!r}: choose from {found}")
+        frame = frame[frame[column].isin(wanted)]
     frame, labels = frame.replace(table.plot.words), Labels(comparison.study)
     with styled():
         if table.plot.kind == "psychometric":

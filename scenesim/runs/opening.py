@@ -13,7 +13,34 @@ from scenesim.runs.unlisted import METADATA, UNREADABLE
 def open_results(path: PathLike) -> xr.DataTree:
     """Open the finished scenes of a run, lazily. `path` is its folder or its `results.zarr`.
 
-    A lost file is named at once, and an altered one when it is read.
+    The tree has a group for each measure, and the group `random` for the settings drawn. There, a
+    choice that is not a number is stored as its place in the attribute `choices`. Each array has
+    the dimensions `scene`, then `condition` and the sweeps, then its own, with `units` and
+    `long_name`. An axis that differs between conditions has their dimensions too. Counts are
+    float64, which holds them exactly.
+
+    | Root attribute | Holds |
+    |---|---|
+    | `scenesim_format` | the format's number |
+    | `study`, `name`, `measures` | the text of `study.toml`, its name, and the measures in order |
+    | `identity` | a digest for each setting |
+    | `versions` | of scenesim, NumPy and others, when the run began |
+    | `arrays` | the path of every array |
+    | `precision` | as in `summary.json`, if the run was stopped at one |
+    | `scenes_done` | how many scenes, from the first on, are finished and on the disk |
+    | `file_digests` | the contents of the study's files, by which a moved one is found |
+
+    The root's array `_inputs`, if any, is a zip archive of those files, or an npz of the first map.
+    A chunk holds up to 1 MB and 4,096 scenes. Every chunk is written, and ends in a CRC-32C. Scenes
+    not yet written read as NaN in other programs, and are left out here.
+
+    A lost file is named at once, and an altered one when it is read. Without `results.manifest`,
+    altered metadata go unseen.
+
+    Format 1 lacks `arrays`, `_inputs` and the checksums, and counts `leaf_area_index` along z. In
+    it, only lost or unreadable files and counts that are not whole can be seen. It leaves out blank
+    chunks, so a lost chunk of kept masks or of your own measure looks blank. `remeasure` rebuilds
+    such masks from the seed.
     """
     given = Path(path).expanduser()
     is_folder = (given / STORE).is_dir() or (given / RESULTS.manifest).is_file()
