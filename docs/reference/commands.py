@@ -21,9 +21,7 @@ def commands_page():
 
 def describe(name, command):
     shown = [each for each in command.params if not getattr(each, "hidden", False)]
-    arguments = [
-        each.metavar or each.name.upper() for each in shown if each.param_type_name == "argument"
-    ]
+    arguments = [placeholder(each) for each in shown if each.param_type_name == "argument"]
     usage = " ".join(["scenesim", name, *arguments])
     types = get_type_hints(inspect.unwrap(command.callback))
     options = "\n".join(describe_option(each, types[each.name]) for each in shown)
@@ -32,11 +30,7 @@ def describe(name, command):
 
 def describe_option(option, annotation):
     is_argument = option.param_type_name == "argument"
-    names = (
-        [option.metavar or option.name.upper()]
-        if is_argument
-        else [*option.opts, *option.secondary_opts]
-    )
+    names = [placeholder(option)] if is_argument else [*option.opts, *option.secondary_opts]
     facts = []
     if choices := choices_of(annotation):
         facts.append(", ".join(f"`{each}`" for each in choices))
@@ -48,6 +42,10 @@ def describe_option(option, annotation):
     if option.metavar and not is_argument:
         head += f" `{option.metavar}`"
     return item(head + (f" ({'; '.join(facts)})" if facts else ""), prose(option.help))
+
+
+def placeholder(argument):
+    return argument.metavar or argument.name.upper()
 
 
 def choices_of(annotation):
