@@ -6,7 +6,7 @@ looks only at fixed counts of scenes, and trusts a cell's error only once many s
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -122,8 +122,11 @@ class Cells:
         with np.errstate(divide="ignore"):
             for_trust = MIN_EFFECTIVE_SCENES / self.effective_scenes()
         needed = np.fmax((self.sem / self.target) ** 2, for_trust)
-        has_value = (self._sums[1::2] != 0).all(axis=0)  # a blank cell claims nothing
+        has_value = self.has_value()  # a blank cell claims nothing
         return np.where(has_value, needed, 0) if has_value.any() else np.full(len(needed), np.inf)
+
+    def has_value(self) -> Bools:
+        return np.asarray((self._sums[1::2] != 0).all(axis=0))
 
 
 def _effective(total: Floats, squares: Floats) -> Floats:
@@ -175,9 +178,19 @@ class PrecisionGoal:
         self._look = math.ceil(round(self._look * GROWTH, 6))
         self.expected = math.ceil(min(max(self._look, self.scenes * worst), self.plan.scenes))
 
-    def parts(self) -> Iterator[Cells]:
-        for parts in self._cells.values():
-            yield from parts
+    def parts(self) -> list[Cells]:
+        """Return the parts to wait for.
+
+        One of our own that is wholly blank, as for a region outside the image, is waited for only
+        if all are.
+        """
+        every = [cells for parts in self._cells.values() for cells in parts]
+        awaited = [
+            cells
+            for cells in every
+            if cells.has_value().any() or isinstance(cells.own.measure, FunctionMeasure)
+        ]
+        return awaited or every
 
     def _start_pooling(self, name: str, counts: Counts) -> None:
         """Set up a measure's tables. Those that are functions of means hold for these scenes."""

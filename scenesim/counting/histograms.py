@@ -125,7 +125,12 @@ def _ruler(packed_edges: bytes) -> tuple[Floats32, Floats32]:
 
 
 def depth_histogram(depth: ArrayLike, edges: ArrayLike, *, within: Part = WHOLE) -> Ints:
-    """Return the number of pixels in each class of depth, shape (bins + 4,)."""
+    """Return the number of pixels in each class of depth, shape (bins + 4,).
+
+    Class 0 is nearer than the first of the ascending `edges`, and class i runs from edge i - 1 up
+    to edge i. The last three classes are beyond the last edge, escaped (inf) and unknown (NaN).
+    `within` is a pair of slices, or a boolean image.
+    """
     return binned(depth, edges).counts(within)
 
 

@@ -56,7 +56,7 @@ class Binocular(DepthBins):
     - `binocular` is P(left | right), the chance that the left eye sees the point too. The columns
       `large_leaf` and `small_leaf` are Langer & Mannan's two models.
     - `binocular_visibility` has the shares of pixels that both eyes see, and that only one does.
-    - `binocular_power` is 2 - P(left | right): how many times more two eyes see than one.
+    - `binocular_power` is 2 - P(left | right), the factor by which two eyes see more than one.
     - `out_of_view` is the share of the seen points that fall outside the left eye's image.
 
     With `depths`, three more tables describe points in free space. `binocular_probes` has the

@@ -12,6 +12,7 @@ from scenesim.theory.medium import Prediction
 
 Counts = Mapping[str, NDArray[Any]]  # a measure's variables, for one scene or stacked by scene
 Average = Callable[[Callable[[Counts], Floats]], Floats]  # over the scenes, of a function of them
+UNKNOWN = Prediction(np.array(np.nan), np.array(np.nan))  # for a cell that has no formula
 
 
 class Variable(NamedTuple):

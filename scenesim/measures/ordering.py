@@ -15,7 +15,7 @@ from scenesim.measures.epipolar import (
     lines_of,
     rays_of,
 )
-from scenesim.measures.estimate import Axis, Counts, Estimate, Plot, Variable, stack
+from scenesim.measures.estimate import UNKNOWN, Axis, Counts, Estimate, Plot, Variable, stack
 from scenesim.theory.medium import Prediction
 from scenesim.theory.sight_lines import Draw, integrate, two_points
 from scenesim.trials.regions import Region
@@ -26,7 +26,6 @@ from scenesim.trials.trial import Trial
 BY_SEPARATION = ("separation",)
 X_LABEL = "separation in the right eye (arcmin)"
 ROUGH = 0.05  # a relative error of the theory that is worth more nodes
-UNKNOWN = Prediction(np.array(np.nan), np.array(np.nan))
 
 
 class Ordering(EpipolarMeasure):

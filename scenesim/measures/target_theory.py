@@ -12,7 +12,7 @@ from scenesim.errors import NoTheory
 from scenesim.generators.target import Target
 from scenesim.geometry import Camera, Mesh, Scene, View, pose
 from scenesim.geometry.arrays import Floats
-from scenesim.measures.estimate import stack
+from scenesim.measures.estimate import UNKNOWN, stack
 from scenesim.measures.sight_theory import closed_or
 from scenesim.measures.ties import allow_level_ties
 from scenesim.theory import image
@@ -20,7 +20,6 @@ from scenesim.theory.medium import Prediction, Window
 from scenesim.trials.setup import Frame, Setup
 
 Formula = Callable[[Setup, Target], Prediction]
-UNKNOWN = Prediction(np.array(np.nan), np.array(np.nan))
 # Pixels across a target, at least, when its shares are counted and when it is judged to be whole.
 SHARES_ACROSS, WHOLE_ACROSS = 32, 512
 _CORNERS, _BOX_GRID = (np.indices([n] * 3).reshape(3, -1).T * 2 / (n - 1) - 1 for n in (2, 17))

@@ -91,6 +91,15 @@ def test_cells_that_cannot_be_filled_do_not_hold_a_run_and_rare_ones_are_announc
     assert "rare cells in f may keep this run going to its cap of 50,000" in told[0]
 
 
+@pytest.mark.filterwarnings("ignore:The cap of")
+def test_a_blank_part_of_a_table_does_not_hold_a_run_unless_all_are_blank():
+    outside = {"outside": {"eccentricity_deg": [20, 30]}}
+    for regions, is_reached in (outside | {"whole": {}}, True), (outside, False):
+        study = tiny({"depth": {"bins": 3, "regions": regions}}, viewer=SMALL, scenes=150)
+        results = ss.run(study, scenes=150, precision=0.1, workers=1)
+        assert results.attrs["precision"]["reached"] == is_reached
+
+
 def test_intervals_cover_after_stopping():
     """A rule that covers 95% fails this about once in 300 seeds."""
     rng, covered = np.random.default_rng(0), 0
