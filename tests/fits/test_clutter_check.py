@@ -7,6 +7,7 @@ import pytest
 import skimage.data
 
 import scenesim as ss
+from scenesim.fits.clutter.alignment import check_alignment
 
 SLAB = {"radius": 0.02, "attenuation": 0.7, "depth": (1, 4)}
 VIEWER = {"fov_deg": 12, "resolution": [64, 64]}
@@ -35,12 +36,12 @@ def fit_rooms(folder, count):
 
 
 @pytest.mark.filterwarnings("ignore:.*of the pixels")
-def test_a_motorcycle_is_not_called_clutter_and_its_study_has_both_eyes(tmp_path):
+def test_a_motorcycle_is_rejected_and_its_study_has_both_eyes(tmp_path):
     np.save(tmp_path / "map.npy", skimage.data.stereo_motorcycle()[2])
     rig = {"focal": 994.978, "principal_point": (311.193, 254.877), "baseline": 0.193001}
     rig |= {"doffs": 31.086, "quantity": "disparity"}
     fit = ss.fit_clutter(tmp_path / "map.npy", shape="square", seed=1, out=tmp_path / "fit", **rig)
-    assert not fit.consistent and "consistent" not in str(fit)
+    assert fit.outcome == "inconsistent" and "surfaces are parallel" in str(fit)
 
     trial = ss.load_study(tmp_path / "fit" / "fitted.toml").trial(0)
     seen = np.isfinite(trial.depth)
@@ -48,12 +49,30 @@ def test_a_motorcycle_is_not_called_clutter_and_its_study_has_both_eyes(tmp_path
     np.testing.assert_allclose(trial.disparity[seen], expected, atol=1e-2)
 
 
-def test_two_maps_of_rooms_are_not_called_clutter(tmp_path):
-    assert not fit_rooms(tmp_path, 2).consistent
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_map_or_two_of_rooms_are_rejected(tmp_path, count):
+    assert fit_rooms(tmp_path, count).outcome == "inconsistent"
 
 
-def test_twenty_maps_of_rooms_are_rejected(tmp_path):
-    assert fit_rooms(tmp_path, 20).outcome == "inconsistent"
+@pytest.mark.parametrize("shape", ["square", "sphere"])
+def test_objects_turned_at_random_are_seldom_called_parallel(shape):
+    """At a true rate of 10%, over 11 of 40 would come once in 2,600 tries."""
+    clutter = ss.Clutter(shape=shape, equivalent_radius=0.3, attenuation=0.7, depth=(2, 5))
+    study = ss.Study(objects=[clutter], viewer={"fov_deg": 60, "resolution": [64, 64]})
+    views, rng = (study.trial(index).view for index in range(40)), np.random.default_rng(0)
+    chances = np.array([check_alignment([view.depth], view.camera, rng) for view in views])
+    assert np.sum(chances < 0.1) <= 11 and np.any(chances < 1)
+
+
+def test_parallel_surfaces_beyond_the_clutter_do_not_count(tmp_path):
+    view = ss.Study(objects=[ss.Clutter(**SLAB)], viewer=VIEWER).trial(0).view
+    depth, x = view.depth.copy(), np.linspace(-0.1, 0.1, 64)
+    walls = (10 + 5 * (np.arange(64)[:, None] // 8)) / (1 + x)  # eight, all slanted alike
+    depth[:, -8:] = walls[:, -8:]
+    np.save(tmp_path / "map.npy", depth)
+    assert check_alignment([depth], view.camera, np.random.default_rng(0)) < 0.003
+    maps = {"quantity": "depth", "units": "m", "fov_deg": 12}
+    assert ss.fit_clutter(tmp_path, shape="disk", beyond=5, **maps).p_parallel == 1
 
 
 def test_true_clutter_is_untested_until_there_are_as_many_maps_as_it_asks_for(tmp_path):

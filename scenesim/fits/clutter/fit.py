@@ -20,6 +20,7 @@ from scenesim.comparison.sensitivity import MUST_SEE, Sensitivity
 from scenesim.comparison.verdicts import Verdict
 from scenesim.errors import InputError
 from scenesim.fits.base import Files, Fit, Layout
+from scenesim.fits.clutter.alignment import check_alignment
 from scenesim.fits.clutter.backdrop import plane_settings
 from scenesim.fits.clutter.counts import GROUPS, Sampling, Shape, SizeTable, Summary
 from scenesim.fits.clutter.figure import draw_attenuation, draw_map, draw_size
@@ -32,6 +33,7 @@ from scenesim.reporting.wording import percent
 from scenesim.studies.study import Study, build_study
 
 ALPHA = 0.01  # of the check of fit
+ALIGNMENT_SHARE = 0.3  # of alpha, for parallel surfaces; the table of checks has the rest
 REPLICATES = 2000
 SIMULATED = 300, 2000  # the least and the most maps in a bootstrap's pool
 MAX_OBJECTS = 500_000  # in one simulated map
@@ -54,24 +56,31 @@ IN_SHORT = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClutterFit(Fit):
-    """A fitted slab.
+    """A slab of clutter that `fit_clutter` has fitted to depth maps.
 
-    `parameters` has a row for each of `attenuation`, `equivalent_radius`, `density`, `near` and
-    `far`, with its `estimate` and the `low` and `high` ends of a 95% interval. `checks` sets each
-    measured quantity beside the model's value, with their difference in standard deviations, `z`.
-    `p_value` is the chance of so large a greatest `z` under the model, and `detectable_error`
-    is the least relative error that the checks would have rejected. `study` makes look-alikes.
+    Its folder gets `fitted.toml`, `fit.json`, `parameters.csv`, `checks.csv` and `fit.png`.
+    docs/your-data.md gives the method and its limits.
     """
 
     kind = Kind("a fit of clutter")
 
     shape: Shape
+    """The objects' shape."""
     maps: int
+    """The number of maps."""
     parameters: pd.DataFrame
+    """`attenuation`, `equivalent_radius`, `density`, `near` and `far`, as the index, each with its
+    `estimate`, the `low` and `high` ends of a 95% interval, and its `units`."""
     checks: pd.DataFrame
-    p_value: float
+    """Each `measured` quantity beside the `model`'s, and their difference `z` in standard
+    deviations."""
+    p_checks: float
+    """The chance under the model of so large a greatest `z`."""
+    p_parallel: float
+    """The chance that surfaces turned at random are as parallel as those in the first 20 maps."""
     sensitivity: Sensitivity
     study: Study
+    """A study that makes look-alikes. It has the maps' second eye, if they have one."""
     example: Floats32  # the first map's depth
 
     @property
@@ -79,15 +88,25 @@ class ClutterFit(Fit):
         return self.parameters.reset_index()
 
     @property
+    def p_value(self) -> float:
+        """That of the whole check: the two chances, joined by Bonferroni's rule with weights."""
+        return min(1, self.p_checks / (1 - ALIGNMENT_SHARE), self.p_parallel / ALIGNMENT_SHARE)
+
+    @property
     def detectable_error(self) -> float | None:
+        """The least relative error that would be rejected both in the clearest check by depth and
+        in the clearest by separation."""
         return self.sensitivity.detectable_error
 
     @property
     def outcome(self) -> Verdict:
+        """`inconsistent` if `p_value` is under 0.01. Otherwise it is `consistent` if an error of
+        25% would have been rejected, and `untested` if not."""
         return Verdict.of(self.p_value, ALPHA, self.sensitivity)
 
     @property
     def maps_needed(self) -> int | None:
+        """If the model is untested, about how many such maps would test it."""
         return self.sensitivity.scenes_needed if self.outcome is Verdict.UNTESTED else None
 
     @property
@@ -96,6 +115,7 @@ class ClutterFit(Fit):
 
     @property
     def verdict(self) -> str:
+        """The outcome in words."""
         if self.consistent:
             return (
                 f"The model is consistent with the maps (p = {self.p_value:.2g}). The check would "
@@ -108,18 +128,22 @@ class ClutterFit(Fit):
                 f"would have missed an error of {percent(MUST_SEE)}. {advice}"
                 "The estimates and their intervals hold only if the model is right."
             )
+        return (
+            f"The model fails (p = {self.p_value:.2g}): {self._describe_failure()}. The estimates "
+            "describe the nearest uniform slab, and their intervals do not hold: for clumps, trees "
+            "or hedges, the radius is not that of the leaves."
+        )
+
+    def _describe_failure(self) -> str:
+        if self.p_parallel < ALIGNMENT_SHARE * ALPHA:
+            return "separate surfaces are parallel, as in a room, and not turned at random"
         worst = self.checks.iloc[int(self.checks["z"].abs().argmax())]
         what = (
             f"the rays that stop between {worst['z_lo']:.3g} and {worst['z_hi']:.3g} m"
             if worst["check"] == "stopping"
             else f"neighbours {worst['separation']:g} px apart"
         )
-        return (
-            f"The model fails (p = {self.p_value:.2g}): it is {abs(worst['z']):.1f} standard "
-            f"deviations off for {what}. The estimates describe the nearest uniform slab, and "
-            "their intervals do not hold: for clumps, trees or hedges, the radius is not that of "
-            "the leaves."
-        )
+        return f"it is {abs(worst['z']):.1f} standard deviations off for {what}"
 
     def __str__(self) -> str:
         table = self.parameters.to_string(float_format="{:.4g}".format)
@@ -145,6 +169,8 @@ class ClutterFit(Fit):
             "parameters": json.loads(self.parameters.to_json(orient="index")),
             "alpha": ALPHA,
             "p_value": self.p_value,
+            "p_checks": self.p_checks,
+            "p_parallel": self.p_parallel,
             "detectable_error": self.detectable_error,
             "maps_needed": self.maps_needed,
             "verdict": self.outcome.value,
@@ -162,7 +188,9 @@ def fit_slab(maps: ClutterMaps, shapes: tuple[Shape, ...], rng: np.random.Genera
         if len(holes) < PILOT_MAPS:
             holes.append(np.isnan(depth))
     summary = _summarize(sampling, sums)
-    fits = [_Fitting(maps, sampling, stride, summary, holes, shape).fit(rng) for shape in shapes]
+    p_parallel = check_alignment(maps.pilot_depths(), maps.camera, *rng.spawn(1))
+    fittings = [_Fitting(maps, sampling, stride, summary, holes, shape) for shape in shapes]
+    fits = [fitting.fit(p_parallel, rng) for fitting in fittings]
     return min(fits, key=lambda fit: float((fit.checks["z"] ** 2).sum()))
 
 
@@ -209,7 +237,7 @@ class _Fitting:
     def _table(self) -> SizeTable:
         return SizeTable(self.sampling, self.shape, self.measured)
 
-    def fit(self, rng: np.random.Generator) -> ClutterFit:
+    def fit(self, p_parallel: float, rng: np.random.Generator) -> ClutterFit:
         count = self.maps.count
         size = int(np.clip(10 * count, *SIMULATED))
         first = truth = self._estimates(self.measured)[0]
@@ -223,11 +251,11 @@ class _Fitting:
         widening = math.sqrt(1 + count / size)
         errors = widening * (self._estimates(replicates) - self._estimates(expected))
         parameters = self._intervals(truth, errors[np.isfinite(errors).all(axis=1)])
-        checks, p_value, critical = self._check(replicates, widening)
+        checks, p_checks, critical = self._check(replicates, widening)
         sensitivity = Sensitivity.of(partial(_power, checks, critical, count), count)
         study, example = self._study(parameters["estimate"]), self.maps.view(0).depth
         return ClutterFit(
-            self.shape, count, parameters, checks, p_value, sensitivity, study, example
+            self.shape, count, parameters, checks, p_checks, p_parallel, sensitivity, study, example
         )
 
     def _estimates(self, summary: Summary) -> Floats:
@@ -243,9 +271,9 @@ class _Fitting:
         clutter = Clutter(
             shape=self.shape, equivalent_radius=radius, attenuation=attenuation, depth=(near, far)
         )
-        if not MIN_OBJECTS <= (objects := clutter.primitives([camera])) <= MAX_OBJECTS:
+        if not MIN_OBJECTS <= (objects := int(clutter.primitives([camera]))) <= MAX_OBJECTS:
             raise InputError(
-                f"the maps suggest {objects:,.0f} objects in view, of radius {radius:.2g} m, from "
+                f"the maps suggest {objects:,} objects in view, of radius {radius:.2g} m, from "
                 f"{near:.3g} to {far:.3g} m; a fit needs {MIN_OBJECTS} to {MAX_OBJECTS:,}. If part "
                 "of that is a backdrop, give the depth where it starts as beyond (--beyond)"
             )
@@ -289,7 +317,7 @@ class _Fitting:
         places += [("parting", each[0], each[-1], step) for each in groups for step in steps]
         frame = pd.DataFrame(places, columns=["check", "z_lo", "z_hi", "separation"])
         frame = frame.assign(measured=measured, model=measured - z * spread, sd=spread, z=z)
-        return frame, float(p_value), float(worst.quantile(1 - ALPHA))
+        return frame, float(p_value), float(worst.quantile(1 - (1 - ALIGNMENT_SHARE) * ALPHA))
 
     def _study(self, estimate: "pd.Series[float]") -> Study:
         value = {key: float(f"{number:.5g}") for key, number in estimate.items()}

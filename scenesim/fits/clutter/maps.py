@@ -50,6 +50,12 @@ class ClutterMaps:
             depth[behind * self.span[1] > 1] = np.nan
             yield np.ascontiguousarray(depth[::stride, ::stride])
 
+    def pilot_depths(self) -> Iterator[Floats32]:
+        """Yield the first maps as far as `beyond`, with any plane that lies behind the clutter."""
+        for index in range(min(self.count, PILOT_MAPS)):
+            depth = self.view(index).depth
+            yield np.where(depth > (self.beyond or np.inf), np.float32(np.inf), depth)
+
     def backdrop(self) -> Floats | None:
         """The median plane, if most of the maps read so far have one."""
         forms = [each.form for each in self._backdrops.values() if each]
