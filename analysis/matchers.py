@@ -1,8 +1,11 @@
-"""SGBM's and DIS's errors against density and leaf size: python analysis/matchers.py"""
+"""The pictures of docs/stereo-and-flow.md: python analysis/matchers.py"""
+
+from tempfile import TemporaryDirectory
 
 import cv2
 import matplotlib.pyplot as plt
 import numpy as np
+from PIL import Image
 
 import scenesim as ss
 
@@ -17,6 +20,17 @@ def dis(*frames):
     return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)
 
 
+# Where SGBM goes wrong in the guide's study.
+leaves = ss.Clutter(shape="square", equivalent_radius=0.05, attenuation=0.5, depth=(1, 4))
+viewer = {"fov_deg": 40, "resolution": [320, 240], "iod": 0.06}
+study = ss.Study(objects=[{"kind": "plane", "distance": 5}, leaves], viewer=viewer, scenes=10)
+with TemporaryDirectory() as folder:
+    ss.run(study, measures={"SGBM": {"kind": "stereo_error", "function": sgbm}}, out=folder)
+    picture = Image.open(f"{folder}/figures/SGBM.errors.png").convert("RGB")
+picture.thumbnail((800, 800))
+picture.quantize(128, Image.Quantize.FASTOCTREE).save("docs/images/matcher-errors.png")
+
+# The errors of SGBM and DIS against density and leaf size.
 objects = [{"kind": "clutter", "depth": [1, 4]}, {"kind": "plane", "distance": 5}]
 viewer = {"fov_deg": 40, "resolution": [480, 360], "iod": 0.04, "frames": 2}
 viewer["motion"] = {"velocity": [2.4, 0, 0]}  # a frame later, the eye has moved by the baseline

@@ -1,7 +1,13 @@
 """Random dots: those that an observer is given, carried by their surfaces from frame to frame.
 
 They are uniform in the first image, and all of one size, so that it says nothing of the plane.
-Surface that enters the aperture later gets dots as it does so, as dense in the image as the first.
+Surface that enters the aperture later gets dots as it does so, as dense in the image as the first,
+and dots that leave come back if their surface does.
+
+Dots are white, or black on a light background. A red cross marks the fixation point, or else the
+aperture's middle. Of two eyes, the aperture lies straight ahead of the right one, and the left eye
+has it where it sees the same place on the plane. Occluders hide the dots whose centres are behind
+them, and are drawn unlit; mixed-in ones show only by dots of their own. Noise is not drawn.
 """
 
 from typing import NamedTuple
