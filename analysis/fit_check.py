@@ -37,14 +37,20 @@ SENSORS = {
 }
 
 
-def clutter_maps(shape, size, sensor, seed):
-    """One map or two, with or without a backdrop."""
+def clutter_maps(shape, size, sensor, seed, count=None):
+    """By default one map or two, with or without a backdrop."""
     radius, fov_deg = SIZES[size]
     clutter = ss.Clutter(shape=shape, equivalent_radius=radius, attenuation=0.7, depth=(2, 5))
     viewer = {"fov_deg": fov_deg, "resolution": [SIDE, SIDE]}
     study = ss.Study(objects=[clutter] + [BACKDROP] * (seed // 2 % 2), viewer=viewer, seed=seed)
     rng = np.random.default_rng(seed)
-    return [SENSORS[sensor](study.trial(i).depth, rng) for i in range(1 + seed % 2)], fov_deg
+    depths = (study.trial(index).depth for index in range(count or 1 + seed % 2))
+    return [SENSORS[sensor](depth, rng) for depth in depths], fov_deg
+
+
+def twenty_clutter_maps(*case):
+    """A small bias in each map would add up."""
+    return clutter_maps(*case, count=20)
 
 
 def room(camera, rng):
@@ -93,14 +99,14 @@ def tally(check, make, cases, repeats):
     print(table.groupby(keys)[outcome].agg(["sum", "count"]).unstack().to_string(), flush=True)
 
 
-def main(sets=200, fits=4):
+def main(sets=100, fits=4):
     warnings.filterwarnings("ignore", ".*of the pixels have no value")
     clutter = list(itertools.product(SHAPES, SIZES, SENSORS))
     rooms = list(itertools.product((1, 2), SENSORS))
+    tally(is_too_parallel, twenty_clutter_maps, clutter, sets // 10)
     for check, repeats in (is_too_parallel, sets), (is_rejected, fits):
-        if repeats:
-            tally(check, clutter_maps, clutter, repeats)
-            tally(check, room_maps, rooms, repeats)
+        tally(check, clutter_maps, clutter, repeats)
+        tally(check, room_maps, rooms, repeats)
 
 
 if __name__ == "__main__":

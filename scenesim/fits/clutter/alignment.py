@@ -17,7 +17,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from scenesim.geometry import Camera
-from scenesim.geometry.arrays import Floats, Floats32
+from scenesim.geometry.arrays import Floats, Floats32, Ints
 
 TILES, MIN_TILE = 32, 4  # along a square image's side; the least side of one, in pixels
 FLAT = 0.95  # the share of a tile's variance that a plane must explain; a step gives about 0.8
@@ -75,7 +75,7 @@ def _join_coplanar(points: Floats, normals: Floats) -> Surfaces:
     is_coplanar = off_plane <= math.sin(PARALLEL) * cdist(points, points)
     # Generous, since a plane that noise split in two would look like a parallel pair.
     is_coplanar &= normals @ normals.T > math.cos(3 * PARALLEL)
-    groups = []
+    groups: list[Ints] = []
     while is_coplanar.any() and len(groups) < MAX_SURFACES:
         groups.append(group := np.flatnonzero(is_coplanar[is_coplanar.sum(axis=1).argmax()]))
         is_coplanar[group] = is_coplanar[:, group] = False
