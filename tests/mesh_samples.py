@@ -5,7 +5,11 @@ import io
 import struct
 
 import numpy as np
+import pytest
+import trimesh
 from PIL import Image
+
+from scenesim.formats.meshes import read_mesh
 
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
 LEAF = SQUARE + "vt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\nusemtl leaf\nf 1/1 2/2 3/3 4/4\n"
@@ -96,3 +100,16 @@ def square_gltf(**material):
         "nodes": [{"mesh": 0}],
         "scenes": [{"nodes": [0]}],
     }
+
+
+def load(folder, name, content, **options):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_mesh(folder / name, up="-y", **options)
+
+
+def solid(mesh):
+    return trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+
+
+def area(folder, name, content, **options):
+    return pytest.approx(solid(load(folder, name, content, **options)).area, rel=0.005)
