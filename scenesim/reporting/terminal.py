@@ -40,9 +40,21 @@ def print_verdicts(comparison: Comparison) -> None:
     if thresholds := comparison.find(Observers, "thresholds"):
         frame = thresholds.frame.drop(columns=["exponent", "lapse"])
         _print_if_short(comparison, frame, screen, thresholds.title)
+    elif (scores := _scores_by_algorithm(comparison)) is not None:
+        _print_if_short(comparison, scores, screen, "Errors over all pixels")
     elif not rows:  # a run without verdicts shows its numbers instead
         for table in list(comparison.tables.values())[:1]:
             _print_if_short(comparison, table.frame, screen, table.title)
+
+
+def _scores_by_algorithm(comparison: Comparison) -> pd.DataFrame | None:
+    """Return a row for each algorithm and variant, with a column for each metric."""
+    tables = [own for own in comparison.tables.values() if own.measure.is_score]
+    frames = [own.frame.assign(algorithm=own.name) for own in tables if not own.own_name]
+    if not frames:
+        return None
+    overall, rows = pd.concat(frames).query("pixels == 'all'"), ["algorithm", *tables[0].groups]
+    return overall.pivot_table("mean", rows, "metric", sort=False).reset_index()
 
 
 def _verdict_table(rows: list[wording.VerdictRow]) -> Table:

@@ -263,8 +263,14 @@ def test_the_command_scores_each_condition_and_draws_error_maps(cli, tmp_path):
         target = tmp_path / "truth" / path.parents[2].name
         target.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, target)
-    status, _, errors = cli("score", "pairs", "truth", "--out", "scores", "--workers", 1)
+    one = "--workers", 1
+    shutil.copytree("truth", "again")
+    status, output, errors = cli("score", "pairs", "truth", "again", "--out", "scores", *one)
     assert status == 0, errors
+    rows = [line.split() for line in output.splitlines()]
+    assert [row[:2] for row in rows if row[-1:] == ["0"]] == [
+        [name, density] for name in ("truth", "again") for density in ("0.2", "0.6")
+    ]
     table = pd.read_csv("scores/tables/truth.csv").query("pixels == 'all'")
     assert table["objects.clutter.attenuation"].unique().tolist() == [0.2, 0.6]
     assert table["mean"].max() < 1 / 512  # KITTI's rounding
