@@ -47,6 +47,16 @@ def read_numpy(file: Path, tail: Tail, name: str | None) -> Numbers:
             return _load(stream, tail)
 
 
+def read_first_image(stream: IO[bytes]) -> Numbers:
+    """Return the first of an npy's stack of images. The rest, a whole film, is left unread."""
+    (_, height, width), is_fortran, dtype = _header(stream)
+    check_size(width, height)
+    if is_fortran:
+        raise InputError("has its frames interleaved: save them with np.ascontiguousarray")
+    data = stream.read(height * width * dtype.itemsize)
+    return np.frombuffer(data, dtype).reshape(height, width)
+
+
 def read_pfm(file: Path) -> Floats32:
     """Return a PFM, top row first: (rows, columns), or (rows, columns, 3) if it is in colour."""
     with file.open("rb") as stream:
@@ -141,7 +151,7 @@ def _only_image(shapes: dict[str, tuple[int, ...]], tail: Tail) -> str:
 
 
 def _load(stream: IO[bytes], tail: Tail) -> Numbers:
-    stored, dtype = _header(stream)
+    stored, _, dtype = _header(stream)
     check_layout(shape := _squeezed(stored, tail), dtype, tail)
     stream.seek(0)
     return npy.read_array(stream, allow_pickle=False).reshape(shape)
@@ -156,12 +166,11 @@ def _squeezed(shape: tuple[int, ...], tail: Tail) -> tuple[int, ...]:
     return shape
 
 
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Return the shape, whether the order is Fortran's, and the type."""
     major, _ = npy.read_magic(stream)
-    shape, _, dtype = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(
-        stream
-    )
-    return shape, dtype
+    read = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+    return read(stream)
 
 
 def _fits(shape: tuple[int, ...], tail: Tail) -> bool:

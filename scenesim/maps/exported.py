@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from scenesim.errors import InputError
-from scenesim.formats.files import check_size, reading
+from scenesim.formats.arrays import Numbers, read_first_image
+from scenesim.formats.files import reading
 from scenesim.geometry import Camera, View
 from scenesim.maps.cameras import LENS, PAIR
 from scenesim.maps.images import MapImages
@@ -14,6 +15,7 @@ from scenesim.maps.settings import Maps
 from scenesim.trials.setup import OTHER_SIDE
 
 VALUES = ("quantity", "units", "divisor", "sign", "invalid", "sky")
+FILES = ("calib_file", "mask_file", "other_file")
 
 
 def read_exported(path: Path, settings: Maps) -> MapImages | None:
@@ -25,19 +27,19 @@ def read_exported(path: Path, settings: Maps) -> MapImages | None:
 
 
 def _first_frame(archive: Any, settings: Maps) -> MapImages:
-    settings.refuse([*LENS, *PAIR, *VALUES], "this file says it all")
+    settings.refuse([*LENS, *PAIR, *VALUES, *FILES], "this file says it all")
     eye = settings.eye or "right"
     if f"{eye}_depth" not in archive:
         raise InputError(f"holds no depth for the {eye} eye")
     if f"{eye}_lens" in archive:
         raise InputError("was exported through another lens than a plain pinhole, which maps need")
-    with archive.zip.open(f"{eye}_depth.npy") as stream:
-        np.lib.format.read_magic(stream)
-        _, height, width = np.lib.format.read_array_header_1_0(stream)[0]
-    check_size(width, height)
 
-    def first(name: str, dtype: type, side: str = eye) -> Any:
-        return archive[f"{side}_{name}"][0].astype(dtype)
+    def first(name: str, dtype: type, side: str = eye) -> Numbers:
+        with archive.zip.open(f"{side}_{name}.npy") as stream:
+            return read_first_image(stream).astype(dtype)
+
+    depth = first("depth", np.float32)
+    height, width = depth.shape
 
     def camera(side: str) -> Camera:
         lens, pose = (first(name, float, side) for name in ("intrinsics", "world_from_camera"))
@@ -49,7 +51,7 @@ def _first_frame(archive: Any, settings: Maps) -> MapImages:
             rotation=pose[:3, :3],
         )
 
-    view = View(first("depth", np.float32), None, camera(eye))
+    view = View(depth, None, camera(eye))
     other = OTHER_SIDE[eye]
     if f"{other}_intrinsics" not in archive:
         return MapImages(view)

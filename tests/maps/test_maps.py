@@ -1,5 +1,7 @@
 """Users' maps: read back from exports, from plain files, and refused when they are unclear."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,21 @@ def test_npz_reads_back_exactly(study, tmp_path):
         for key, counts in run[name].data_vars.items():
             summed = counts.sum("objects") if "objects" in counts.dims else counts
             np.testing.assert_array_equal(read[name][key].squeeze(), summed.squeeze())
+
+
+def test_only_the_first_frame_of_a_film_is_read(study, tmp_path):
+    ss.export(study, format="npz", out=tmp_path / "export", scenes=1, workers=1)
+    arrays = dict(np.load(tmp_path / "export" / "scene_000000.npz"))
+    arrays["right_depth"] = film = arrays["right_depth"] + np.arange(500)[:, None, None]
+    np.savez(path := tmp_path / "film.npz", **arrays)
+    tracemalloc.start()
+    depth = ss.Study(maps={"files": path}).trial(0).depth
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_array_equal(depth, film[0])
+    assert peak < film.nbytes / 4
+    with pytest.raises(ss.InputError, match="leave out mask_file: this file says it all"):
+        ss.analyze(path, mask_file=path)
 
 
 def test_middlebury_reads_back_from_its_mask_or_the_other_eye(study, tmp_path):
