@@ -84,8 +84,8 @@ def run(
 def analyze(files: Files, *, set: Changes = None, **options: Any) -> "xr.DataTree":
     """Measure depth or disparity maps, and return their results as `run` does, with its options.
 
-    `files` are maps, or folders of them. The other keywords are the keys of a study's `[maps]`
-    table, which say what the files do not: `quantity`, `units`, `fov_deg`, `baseline` and so on.
+    `files` are maps, or folders of them: see docs/your-data.md. The other keywords say what the
+    files do not, such as `quantity`, `units` and `fov_deg`: see docs/study-files.md#maps.
     """
     of_run = {key: options.pop(key) for key in RunOptions.__annotations__ if key in options}
     return _run(study_of_maps(files, options, set or {}), make_job, **of_run)
@@ -212,11 +212,18 @@ def export(
 ) -> "Exported":
     """Write a study's pictures, their ground truth and trials.csv, or go on with doing so.
 
-    `shading` to `sensor_noise` are as for `image`, and the rest as for `run`. The shading is
-    "noise" by default, "light" for a task, or "dots" for an `sfm` measure's dots, which are then
-    shown. What the format cannot hold is in the result's `notes`, which are printed with `progress`
-    and are otherwise given as warnings. With `sky_flow`, an npz gives pixels that see nothing the
-    flow of a point at infinity.
+    docs/export.md describes the files of each `format`.
+
+    - `shading` to `sensor_noise` are as for `image`. By default the shading is "noise", or "light"
+      for a task, or "dots" for an `sfm` measure with dots, which are then the ones shown. The
+      `texture_size` is by default about 4 pixels in scene 0, or 4 mm for "natural".
+    - `images_only` writes just the pictures, the cameras and `trials.csv`.
+    - `sky_flow` gives pixels that see nothing the flow of a point at infinity, in an npz.
+    - `backend` draws the pictures. Ground truth always comes from the native renderer.
+    - The rest are as for `run`. Dask's workers need no shared disk.
+
+    The result has the `folder`, its number of `scenes`, and `notes` on what the format could not
+    hold. Those are printed with `progress`, and are otherwise given as warnings.
     """
     loaded = _load(study, set, scenes=scenes, seed=seed, backend=backend)
 
@@ -254,9 +261,17 @@ def score(
 ) -> "xr.DataTree":
     """Score an algorithm's files for an export, and return results as `run` does, with its options.
 
-    `predictions` is a folder with a file for each scene; or several, which a dict may name.
-    `divisor` is the number in the files that stands for one pixel. `study` is needed only if the
-    export was made with functions of yours.
+    `predictions` is a folder for each algorithm, which names its tables unless a dict does. It
+    holds one file for each scene, for the left eye's first frame, with the scene's six digits in
+    its path. If the export has a folder for each condition, so must it, by the same names. A
+    missing file, a spare one, a wrong size or a wrong scale is refused by name.
+
+    `kind` is by default what the files hold. `divisor` is the number in them that stands for one
+    pixel; a PNG's is by default KITTI's. In a PNG of disparity, 0 is no answer, and so is 65520,
+    which is what becomes of OpenCV's -16. For the tables, see docs/study-files.md#stereo_error.
+
+    The truth is rendered anew from the export's `study.toml`, so no format has rounded it. `study`
+    is needed only if the export was made with functions of yours.
     """
     from scenesim.exports.scoring import name_folders, study_for_scoring
 
@@ -280,7 +295,11 @@ def trial_table(
     workers: int | None = None,
     client: Any = None,
 ) -> "pd.DataFrame":
-    """Return the trials.csv that `export` writes in this `format`, without writing anything."""
+    """Return the trials.csv that `export` writes in this `format`, without drawing any picture.
+
+    It serves to choose scenes, such as those in which two targets are about equally hidden. For
+    its columns, see docs/export.md#trialscsv.
+    """
     loaded = _load(study, set, scenes=scenes, seed=seed)
 
     from scenesim.exports.exporting import tabulate

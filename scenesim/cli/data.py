@@ -12,7 +12,7 @@ Quantity = Annotated[
     Literal["depth", "distance", "disparity"] | None,
     Option(help="What the maps hold: z, distance along the ray, or pixels of disparity."),
 ]
-Units = Annotated[Literal["m", "cm", "mm"] | None, Option(help="Of depth or distance.")]
+Units = Annotated[Literal["m", "cm", "mm"] | None, Option(help="The unit of depth or distance.")]
 Divisor = Annotated[
     float | None,
     Option(metavar="N", help="The stored number for one unit or pixel: KITTI's is 256."),
@@ -29,7 +29,7 @@ Sky = Annotated[
     list[float] | None, Option(metavar="V", help="A stored number for a ray that hit nothing.")
 ]
 AsIs = Annotated[
-    bool | None, Option("--as-is", help="Take far-off repeated values for real surfaces.")
+    bool | None, Option("--as-is", help="Accept odd values, lenses and files that were questioned.")
 ]
 Missing = Annotated[
     Literal["unknown", "sky"] | None,
@@ -41,25 +41,35 @@ Focal = Annotated[
     Option(metavar="PIXELS", help="The focal length, instead. Give it twice for fx and fy."),
 ]
 Centre = Annotated[
-    tuple[float, float] | None, Option(metavar="COLUMN ROW", help="By default, the image's centre.")
+    tuple[float, float] | None,
+    Option(
+        metavar="COLUMN ROW", help="Where the optical axis meets the image. By default, its centre."
+    ),
 ]
-Baseline = Annotated[float | None, Option(metavar="METRES", help="Between the two cameras.")]
+Baseline = Annotated[
+    float | None, Option(metavar="METRES", help="The distance between the cameras.")
+]
 Doffs = Annotated[
     float | None, Option(metavar="PIXELS", help="z = baseline focal / (disparity + doffs).")
 ]
-Eye = Annotated[Literal["left", "right"] | None, Option(help="Whose maps these are, or to take.")]
+Eye = Annotated[
+    Literal["left", "right"] | None,
+    Option(help="Which eye of a pair to measure, or whose maps these are."),
+]
 Calib = Annotated[
     Path | None, Option(metavar="FILE", help="A Middlebury, KITTI, OpenCV or ROS calibration.")
 ]
 Pair = Annotated[Literal["gray", "color"] | None, Option(help="Which of KITTI's pairs of cameras.")]
-Mask = Annotated[Path | None, Option(metavar="FILE", help="One map's occlusion mask.")]
+Mask = Annotated[Path | None, Option(metavar="FILE", help="The occlusion mask of a single map.")]
 White = Annotated[
     Literal["occluded", "visible"] | None, Option(help="What white means in a mask of two levels.")
 ]
-Other = Annotated[Path | None, Option(metavar="FILE", help="One map's partner, of the other eye.")]
+Other = Annotated[
+    Path | None, Option(metavar="FILE", help="The other eye's map, for a single scene.")
+]
 Range = Annotated[
     tuple[float, float] | None,
-    Option(metavar="NEAR FAR", help="Of the bins. By default, the maps'."),
+    Option(metavar="NEAR FAR", help="The ends of the bins, in metres. By default, the maps'."),
 ]
 BootstrapSeed = Annotated[int, Option(metavar="S", help="The seed of the bootstrap.")]
 
@@ -111,15 +121,23 @@ def fit(
     sources: Annotated[
         list[Path], Argument(metavar="SOURCE...", help="A run's folder; or maps, as for analyze.")
     ],
-    out: Annotated[Path | None, Option(metavar="DIR", help="By default, fits/NAME.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write. By default, fits/NAME.")
+    ] = None,
     shape: Annotated[
-        Literal["disk", "square"] | None, Option(help="By default, whichever fits better.")
+        Literal["disk", "square"] | None,
+        Option(help="The objects' shape. By default, whichever fits better."),
     ] = None,
     beyond: Annotated[
         float | None, Option(metavar="METRES", help="All that is deeper is backdrop.")
     ] = None,
-    scenes: Annotated[int | None, Option(metavar="N", help="Fit the first N maps.")] = None,
-    condition: Annotated[str | None, Option(metavar="NAME", help="Of a run that has some.")] = None,
+    scenes: Annotated[
+        int | None,
+        Option(metavar="N", help="Fit the first N maps. By default all, or 200 simulated."),
+    ] = None,
+    condition: Annotated[
+        str | None, Option(metavar="NAME", help="Which of a run's conditions to fit.")
+    ] = None,
     seed: BootstrapSeed = 0,
     quantity: Quantity = None,
     units: Units = None,
@@ -152,7 +170,10 @@ def fit(
 
 def priors(
     folder: options.RunFolder,
-    out: Annotated[Path | None, Option(metavar="DIR", help="By default, DIR/priors.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where to write. By default, priors/ in the run's folder."),
+    ] = None,
     seed: BootstrapSeed = 0,
     figures: options.Figures = "png",
 ) -> None:

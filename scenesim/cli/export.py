@@ -27,15 +27,17 @@ def export(
     ] = None,
     texture_size: Annotated[
         float | None,
-        Option(metavar="METRES", help="Of noise and dots. By default, about 4 pixels."),
+        Option(metavar="METRES", help="The texture's grain. By default, about 4 pixels."),
     ] = None,
     supersample: Annotated[int, Option(metavar="N", help="N x N samples a pixel.")] = 2,
     background: Annotated[
         str | None,
-        Option(metavar="COLOUR", help="A name, a grey level from 0 to 1, or R,G,B."),
+        Option(
+            metavar="COLOUR", help="A name, a grey from 0 to 1, or R,G,B. By default, black or sky."
+        ),
     ] = None,
     gamma: Annotated[
-        float, Option(metavar="G", help="The display's, so that it gives the light intended.")
+        float, Option(metavar="G", help="The display's gamma, unless your software corrects it.")
     ] = 1,
     light: Annotated[
         str | None,
@@ -55,7 +57,10 @@ def export(
     backend: options.Backend = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Write images with ground truth, and a table of trials."""
+    """Write pictures with ground truth, and a table of trials.
+
+    The same command goes on with an export that was stopped, and mends a damaged one.
+    """
     exported = ss.export(
         study,
         out,
@@ -96,16 +101,21 @@ def score(
         Argument(metavar="PREDICTIONS...", help="A folder for each algorithm, a file a scene."),
     ],
     kind: Annotated[
-        Literal["stereo", "flow"] | None, Option(help="By default, what the files hold.")
+        Literal["stereo", "flow"] | None,
+        Option(help="What to score. By default, what the files hold."),
     ] = None,
     divisor: Annotated[
-        float | None, Option(metavar="N", help="The number in the files that is one pixel.")
+        float | None, Option(metavar="N", help="The stored number for one pixel.")
     ] = None,
     out: options.Out = None,
     workers: options.Cores = None,
     figures: options.Figures = "png",
 ) -> None:
-    """Score a stereo or flow algorithm's files against an export's ground truth."""
+    """Score a stereo or flow algorithm's files against an export's ground truth.
+
+    Name each file after its scene, as in scene_000007.pfm, scene_000007/disp0.pfm or
+    000007_10.png. If the export has a folder for each condition, so must the predictions.
+    """
     ss.score(
         export,
         predictions,

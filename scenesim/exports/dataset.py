@@ -22,10 +22,15 @@ Sample = dict[str, NDArray[Any]]
 
 
 class Dataset:
-    """`data[i]` is a dict of the arrays in the npz file of row i of the export's trials.csv.
+    """Training data on demand. Nothing is stored, and any order gives the same samples.
 
-    That is scene i, if there are no conditions or sweeps. The keywords are those of `export`.
-    It needs no torch, and works as it is in a `DataLoader`.
+    `data[i]` is a dict of the arrays that an export writes for row i of its `trials.csv`: see
+    docs/export.md#npz. That is scene i, if there are no conditions or sweeps. The keywords are
+    those of `export`, and `look` stands for the ones from `shading` to `sensor_noise`.
+
+    It needs no torch, and goes into PyTorch's `DataLoader` as it is, under fork or spawn. Batches
+    leave out what cannot be stacked: the lens's name, and the `shape_...` lists of classes. With
+    `batch_size=None` you get those too.
     """
 
     def __init__(

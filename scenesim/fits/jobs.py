@@ -1,5 +1,6 @@
 """The fits to a run or to maps, as whole jobs. Each imports its own libraries."""
 
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -34,19 +35,21 @@ def fit_clutter(
 ) -> "ClutterFit":
     """Fit a uniform slab of disks or squares, by default whichever fits better, to depth maps.
 
-    `source` is a run's folder or results, a study, or files and keywords as for `analyze`. The
-    first `scenes` are used: by default all of the user's maps, or 200 simulated ones. A plane
-    behind the clutter is found; for any other backdrop, give the depth `beyond` which it lies.
-    `seed` is that of the bootstrap. `out` is a folder for the study file, tables and figure.
+    `source` is a run's folder or results, a study, or files and keywords as for `analyze`. A run
+    with conditions needs the `condition`. The first `scenes` are used: by default all of the user's
+    maps, or 200 simulated ones. A plane behind the clutter is found; for any other backdrop, give
+    the depth in metres `beyond` which it lies. `seed` is that of the simulated maps. `out` is a
+    folder for the study file, tables and figure. See docs/your-data.md#fitting-the-clutter-model.
     """
     from scenesim.fits.clutter.fit import ClutterFit, fit_slab
     from scenesim.fits.clutter.maps import ClutterMaps
 
     if shape not in (None, "disk", "square"):
         raise InputError(f"shape must be 'disk' or 'square', got {shape!r}")
-    for name, value in {"beyond": beyond, "scenes": scenes}.items():
-        if value is not None and not value > 0:
-            raise InputError(f"{name} must be positive, got {value!r}")
+    if beyond is not None and not (isinstance(beyond, Real) and float(beyond) > 0):
+        raise InputError(f"beyond must be positive, got {beyond!r}")
+    if scenes is not None and not (isinstance(scenes, Integral) and scenes > 0):
+        raise InputError(f"scenes must be positive and whole, got {scenes!r}")
     ClutterFit.check_output(out, figure_format)
     rng, (study, available) = _rng(seed), _study_of(source, maps)
     if swept := [keys for keys in study.variation.sweep if keys[0] != "measures"]:
@@ -74,7 +77,13 @@ def fit_smoothness(
     """Fit the penalty min(|v - v'|^k, tau) to a run's joint histograms, simulated or analyzed.
 
     `results` may be the run's folder. `seed` is that of the bootstrap over scenes. `out` is a
-    folder for the tables and the figure.
+    folder for the tables and the figure. See docs/your-data.md#priors-for-stereo-matchers.
+
+    With a baseline, the bins are whole pixels of disparity, which the measure `disparity_steps`
+    counts. `analyze` takes that measure by itself; for a simulated run without it, the first 200
+    scenes are drawn again. The histograms of `neighbors` serve instead if the study sets their
+    `bins`, `direction`, `separation` or `regions`, if the scenes cannot be drawn again, or if
+    disparities span under four pixels.
     """
     from scenesim.fits.smoothness.fit import SmoothnessFit, fit_penalties
     from scenesim.runs.stored import StoredRun
@@ -110,6 +119,6 @@ def _study_of(source: "Files | Study | xr.DataTree", maps: dict[str, Any]) -> tu
 
 
 def _rng(seed: int) -> np.random.Generator:
-    if not (isinstance(seed, int) and seed >= 0):
+    if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed must be a whole number from 0, got {seed!r}")
     return np.random.Generator(np.random.PCG64(seed))

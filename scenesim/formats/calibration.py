@@ -61,7 +61,7 @@ def read_calibration(path: PathLike, pair: KittiPair | None = None) -> Calibrati
 
 
 def write_calibration(path: PathLike, left: Camera, right: Camera, disparity: ArrayLike) -> None:
-    """Write a rectified pair. The range of the finite `disparity` gives ndisp, vmin and vmax."""
+    """Write a calib.txt. The range of the finite `disparity` gives ndisp, vmin and vmax."""
     pair, values = Calibration(left, right), np.asarray(disparity)
     known = values[np.isfinite(values)]
     low, high = (math.floor(known.min()), math.ceil(known.max())) if known.size else (0, 0)

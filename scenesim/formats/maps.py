@@ -34,12 +34,15 @@ def read_map(path: PathLike, *, array: str | None = None) -> Numbers:
     """Return a map's values as stored, unscaled: float32, or float64 where that is needed.
 
     Unknown is NaN: that is inf in a PFM, 0 in a PNG or PGM, and what a PNG or TIFF declares so.
-    `array` picks one of an npz's arrays, or of an EXR's channels.
+    `array` picks one of an npz's arrays, or of an EXR's channels. Without it the only one that
+    fits is read, unless the npz also holds larger images of another size. For the formats, see
+    docs/formats.md#maps-and-flow.
     """
     return read_stored(path, array=array).floats()
 
 
 def read_stored(path: PathLike, *, array: str | None = None) -> StoredMap:
+    """Read as `read_map` does, but return the `numbers` in their own type, and `no_data` apart."""
     numbers: Numbers
     with reading(path, A_MAP, MAP_SUFFIXES) as file:
         match file.suffix.lower():

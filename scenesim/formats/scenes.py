@@ -31,13 +31,21 @@ def to_trimesh(scene: Shapes, *, plane_extent: float | None = None) -> trimesh.S
     """Return a scene in the world's own axes (y down), with geometries named by their class.
 
     Instances and spheres are stored once, with a node for each copy. A plane becomes a square
-    that reaches `plane_extent` metres each way; by default, well past everything else.
+    that reaches `plane_extent` metres each way; by default, well past everything else. A disk
+    becomes a 64-gon of the same area, and a sphere 1,280 triangles with the same mean silhouette.
+    One shape may make up to 100,000,000 triangles.
     """
     return _assembled(_parts(scene, plane_extent))
 
 
 def save_scene(scene: Shapes, path: PathLike, *, plane_extent: float | None = None) -> None:
-    """Save as GLB, glTF, OBJ or PLY with y up, so that `read_mesh` puts it back in its place."""
+    """Save the shapes that `to_trimesh` makes as GLB, glTF, OBJ or PLY.
+
+    The file has y up, so that other programs show it upright and `read_mesh` puts it back in
+    place. In glTF and GLB, instances are one mesh with many nodes, unless they are sheared. An OBJ
+    comes with a `.mtl` and textures whose names begin as its own does. PLY has only vertex colours,
+    and float32 coordinates: far from the origin, use GLB or OBJ.
+    """
     file = target(path, "a saved scene", SUFFIXES)
     # Turning an assembled trimesh scene takes time that grows as the square of its nodes.
     turn = pose.rigid(np.transpose(pose.WORLD_FROM_FILE["y"]))

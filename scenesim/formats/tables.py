@@ -59,7 +59,7 @@ def read_table(
     be empty, even if it is required. The columns in `text` are required too, and stay text. Others
     are ignored. A row holds no data if it has no value in any of the `marking` columns, which by
     default are all those required. Such rows and further headers are passed over, and
-    `attrs["passed_over"]` counts them.
+    `attrs["passed_over"]` counts them. docs/formats.md#tables says what else is understood.
     """
     defaults = dict(optional or {})
     wanted = Wanted(required, list(defaults), marking or required, text)

@@ -23,39 +23,70 @@ def _alone(value: Any) -> Any:
     return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
 
 
-Markers = Annotated[tuple[Number, ...], BeforeValidator(_listed)]  # as stored, before any scaling
+Markers = Annotated[tuple[Number, ...], BeforeValidator(_listed)]
 Focal = Annotated[Positive | tuple[Positive, Positive], BeforeValidator(_alone)]
 
 
 class Maps(Settings):
-    """Files or folders of maps, and whatever the files do not say of themselves.
+    """Your own depth or disparity maps, in place of objects and a viewer: see docs/your-data.md.
 
-    Once checked, `files` holds one map for each scene.
+    The keys after `files` say what the files do not, and an error names any that is needed. Each
+    is also a keyword of `analyze` and `fit_clutter`, and an option of the command `analyze`.
     """
 
     files: Annotated[tuple[File, ...], Field(min_length=1)]
+    """Maps, or folders of them. Once checked, it holds one map for each scene."""
     quantity: Quantity | None = None
-    units: Units | None = None  # of depth or distance
-    divisor: Positive | None = None  # the stored number that stands for one unit, or one pixel
+    """What the maps hold: depth is z, distance is along the ray, and disparity is in pixels."""
+    units: Units | None = None
+    """The unit of depth or distance."""
+    divisor: Positive | None = None
+    """The stored number for one unit or one pixel: KITTI's is 256, and OpenCV's 16. Whole numbers
+    need it, unless they are centimetres or millimetres."""
     sign: Sign | None = None
-    array: str | None = None  # which one, of an npz or an EXR
+    """Whether the numbers are stored negated, for both eyes or for one. Disparity is otherwise
+    left x minus right x."""
+    array: str | None = None
+    """Which array of an npz, or channel of an EXR. Without it, the only one that fits is read."""
     invalid: Markers | None = None
+    """Stored numbers, before any scaling, that stand for no value."""
     sky: Markers | None = None
-    missing: Literal["unknown", "sky"] = "unknown"  # what pixels without a valid value are
-    as_is: bool | None = None  # ask nothing of far-off values, off-centre lenses or unlike files
+    """Stored numbers, before any scaling, that stand for a ray that hit nothing."""
+    missing: Literal["unknown", "sky"] = "unknown"
+    """What the other pixels without a valid value are."""
+    as_is: bool | None = None
+    """Take a suspected marker for a real surface, a principal point far off centre for right, and
+    unlike files for one set. Without it, each of those is refused."""
     fov_deg: Annotated[Positive, Field(lt=180)] | None = None
-    focal: Focal | None = None  # pixels: one number, or fx and fy
+    """The camera's full horizontal field of view, in degrees."""
+    focal: Focal | None = None
+    """The focal length in pixels, in place of `fov_deg`: one number, or fx and fy. An EXR whose
+    pixels are not square needs both."""
     principal_point: tuple[Number, Number] | None = None
-    baseline: Positive | None = None  # metres
-    doffs: Number | None = None  # z = baseline focal / (disparity + doffs)
+    """Its column and row. Without it, it is the image's centre."""
+    baseline: Positive | None = None
+    """The distance between the two cameras, in metres. Disparity and occlusion need it."""
+    doffs: Number | None = None
+    """In pixels: z = baseline focal / (disparity + doffs). Without it, it is 0."""
     eye: Eye | None = None
+    """Which eye of a pair to measure, or whose maps these are. Without it, the right eye of a pair
+    is measured, as in simulations, and a map that does not say is the left eye's."""
     calib_file: File | None = None
+    """A calibration, in place of the keys from `fov_deg` to `doffs` as far as it goes: see
+    docs/formats.md#calibrations. It must be for images of the map's size. If it gives no size,
+    its principal point must lie within a tenth of the image of the centre."""
     calib_pair: KittiPair | None = None
+    """Which of KITTI's pairs of cameras, if the calibration has only `P0` to `P3`."""
     mask_file: File | None = None
+    """The occlusion mask of a single map."""
     mask_white: MaskWhite | None = None
+    """What white means in a mask of two levels. Middlebury's three levels do not need it."""
     other_file: File | None = None
-    range: PositiveInterval | None = None  # of the bins, in metres; by default, of the maps
-    format_1: bool | None = None  # set for a stored run of that format, whose reader asked less
+    """The other eye's map of a single scene, to tell occlusion from in place of a mask."""
+    range: PositiveInterval | None = None
+    """The near and far ends of the bins, in metres. Without it, they are those of the maps."""
+    format_1: bool | None = None
+    """scenesim sets this for a stored run of format 1, so that its maps are read as they were."""
 
     @model_validator(mode="before")
     @classmethod

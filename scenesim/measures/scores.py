@@ -31,20 +31,33 @@ WRAPPED_NO_MATCH = 2**16 - 16  # OpenCV's -16, cast to a PNG's unsigned numbers
 
 
 class Predictions(Settings):
-    files: tuple[str, ...]  # for each variant, a path in which {} stands for the scene's number
-    checksum: str  # of them all, so that other answers make another run
+    """An algorithm's files, as `score` has found them."""
+
+    files: tuple[str, ...]
+    """For each variant, a path in which `{}` stands for the scene's number."""
+    checksum: str
+    """That of all the files, so that other answers make another run."""
 
 
 class Score(DepthBins, Look):
     """Scores the left eye, or the only one, in the first frame. The pictures are an export's."""
 
-    function: Callable[..., Any] | str | None = None  # a stored study knows only its name
+    function: Callable[..., Any] | str | None = None
+    """The algorithm, which can be given only in Python. A stored study keeps just its name."""
     options: dict[str, Any] = {}
+    """Further keywords for the function."""
     predictions: Predictions | None = None
-    divisor: Number | None = None  # the number in an answer that stands for one pixel
+    """Files in place of a function. `score` fills this in."""
+    divisor: Number | None = None
+    """The number in an answer that stands for one pixel. Without it, an answer is refused if it is
+    in whole numbers, or if it is mostly a multiple of the truth, such as 16, 1/2 or -1 times it.
+    With 1, it is scored as it is."""
     bins: Annotated[Count, Field(le=MAX_GROUPS)] = 8
+    """The number of bins of depth, up to 255. The first and the last are open-ended."""
     classes: Annotated[tuple[str, ...], Field(max_length=MAX_GROUPS)] | None = None
+    """The classes to tell apart, without it those in the first scene. The rest are `other`."""
     regions: None = None
+    """A score takes no regions."""
 
     is_compiled: ClassVar[bool] = False
     is_score: ClassVar[bool] = True
@@ -199,7 +212,30 @@ def _exact_eye(trial: Trial) -> Eye:
 
 
 class StereoError(Score):
-    """`function(left, right, **options)` returns the left eye's disparity; NaN for no answer."""
+    """The errors of a stereo algorithm in the first frame: see docs/stereo-and-flow.md.
+
+    `function(left, right)` is given an export's pictures, in uint8 RGB. It returns the left eye's
+    disparity in pixels, of shape (rows, columns), with NaN or a mask for no answer. OpenCV's mark,
+    exactly -1, is no answer too, unless the scene has negative disparities.
+
+    Each table has a `mean` and a `sem` for each `metric`. Pixels are pooled over the scenes, and
+    those that see no surface are left out.
+
+    - `epe` is the mean end-point error, in pixels, over the pixels with an answer.
+    - `bad1`, `bad2` and `bad3` are the shares with an error over 1, 2 and 3 pixels.
+    - `d1` is KITTI 2015's share of outliers, whose error is over both 3 pixels and 5% of the truth.
+    - `missing` is the share without an answer. Those also count as bad and as outliers.
+
+    The tables are named after the measure:
+
+    - `NAME` is by `pixels`: `all`, those seen in `both` pictures, those `occluded` in the second,
+      and those `out_of_view` of it.
+    - `NAME_by_depth` is by depth, from `z_lo` to `z_hi`.
+    - `NAME_by_edge` is by the steps, as a king moves, to a pixel at a depth edge. An edge is a jump
+      of 2% between neighbours, but not within one plane, disk, square or sphere.
+    - `NAME_by_class` is by `class`, such as `leaf` or `ground`.
+    - `NAME_minus_FIRST` is a further algorithm less the first of its kind, scene by scene.
+    """
 
     kind: Literal["stereo_error"] = "stereo_error"
 
@@ -219,13 +255,20 @@ class StereoError(Score):
         stored = read_stored(path)
         if path.lower().endswith(".png"):
             numbers = np.where(stored.numbers == WRAPPED_NO_MATCH, np.nan, stored.floats())
-            return numbers / (self.divisor or KITTI_STEPS), self.divisor and 1
+            if self.divisor is None:  # a guess, which the answer's scale must bear out
+                return numbers / KITTI_STEPS, None
+            return numbers, self.divisor
         is_unscaled = stored.numbers.dtype.kind != "f" and self.divisor is None
         return stored.numbers if is_unscaled else stored.floats(), self.divisor
 
 
 class FlowError(Score):
-    """`function(first, second, **options)` returns (rows, columns, 2) flow; NaN for no answer."""
+    """The errors of a flow algorithm, from frame 0 to frame 1 of the left or only eye.
+
+    `function(first, second)` is given an export's pictures, in uint8 RGB. It returns (u, v) in
+    pixels, of shape (rows, columns, 2), with NaN or a mask for no answer. The tables are those of
+    `stereo_error`, with `fl` as the name for `d1`.
+    """
 
     kind: Literal["flow_error"] = "flow_error"
 

@@ -36,12 +36,8 @@ Place = tuple[object, ...]  # a variant's labels
 class SmoothnessFit(Fit):
     """Penalties fitted to -ln P(v, v'), for each condition, region, direction and separation.
 
-    `parameters` has `k`, `tau` and `scale`; the `knee`, tau^(1/k); and the `cap`, scale tau, in
-    nats. Each has its `estimate` and a 95% interval over scenes, in a `space` of inverse depth or
-    of disparity. In bins of one pixel it also has semi-global matching's `P1` and `P2`.
-
-    `curves` has the measured and the fitted penalty, `widths` has k for wider bins,
-    and `half_occlusion` the share of points that the other eye cannot see, if there is one.
+    Cells at one distance from the diagonal are pooled, and the diagonal's penalty is 0. The knee is
+    kept to two bins or more, since any k would fit a penalty that is level from the first.
     """
 
     kind = Kind("a fit of smoothness")
@@ -50,9 +46,17 @@ class SmoothnessFit(Fit):
     scenes: int
     labels: list[str]  # the columns that tell the fits apart
     parameters: pd.DataFrame
+    """`smoothness.csv`: `k`, `tau` and `scale`; the `knee`, tau^(1/k); and the `cap`, scale times
+    tau, in nats. Each has its `estimate` in a `space` of inverse depth or of disparity, and with
+    five scenes or more a 95% interval from resampling them. In bins of one pixel there are also
+    semi-global matching's `P1`, for a step of one pixel, and `P2`, for the mean larger one."""
     curves: pd.DataFrame
+    """`penalty.csv`: the measured and the fitted penalty at each difference."""
     widths: pd.DataFrame
+    """`bin_widths.csv`: k again, with bins two and four times as wide."""
     half_occlusion: pd.DataFrame | None
+    """`half_occlusion.csv`: the share of points hidden from the other eye, by disparity. It is None
+    if the run does not tell."""
 
     @property
     def estimates(self) -> pd.DataFrame:

@@ -26,9 +26,7 @@ MERGES = 1, 2, 4  # bins are joined by these numbers, to show what their width d
 class Histogram(NamedTuple):
     labels: dict[str, object]
     width: float  # of a bin, in inverse depth
-    by_step: (
-        Floats  # (groups of scenes, steps): the mean count of the cells so far off the diagonal
-    )
+    by_step: Floats  # (groups of scenes, steps): the mean count of cells so far off the diagonal
     wider: dict[int, Floats]  # the same over all scenes, with bins joined by each of `MERGES`
     is_in_pixels: bool = False
 

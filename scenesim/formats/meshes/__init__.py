@@ -26,7 +26,8 @@ def read_mesh(path: PathLike, *, up: str = "y", cutouts: bool = True) -> Mesh:
 
     Node transforms are applied, and the file's `up` axis ("x", "y", "z", "-x", "-y" or "-z") is
     turned to the world's up, -y; so "-y" keeps the coordinates as written. Faces are cut to the
-    opaque part of their texture unless `cutouts` is false.
+    opaque part of their texture unless `cutouts` is false. Scans and CAD files mostly need "z".
+    docs/formats.md#meshes says what each format may hold.
     """
     if up not in WORLD_FROM_FILE:
         raise InputError(f"up must be one of {', '.join(WORLD_FROM_FILE)}, got {up!r}")

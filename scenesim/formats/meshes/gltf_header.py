@@ -1,4 +1,8 @@
-"""A glTF's JSON: checked for what trimesh would misread in silence, and tidied for it."""
+"""A glTF's JSON: checked for what trimesh would misread in silence, and tidied for it.
+
+Besides the extensions below, these are refused: triangle fans, sparse arrays, normalised positions,
+integer texture coordinates, and morph weights other than 0.
+"""
 
 import json
 import struct

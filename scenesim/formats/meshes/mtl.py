@@ -1,4 +1,8 @@
-"""Wavefront material libraries. trimesh's own reader skips opacity maps and missing files."""
+"""Wavefront material libraries. trimesh's own reader skips opacity maps and missing files.
+
+A map may have the options -s, -o and -clamp, which extends the texture's edge. A map_d may also
+have -imfchan and -mm.
+"""
 
 import re
 from collections.abc import Iterator

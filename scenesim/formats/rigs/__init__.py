@@ -11,7 +11,10 @@ MAX_BYTES = 2_000_000  # OpenCV may save every corner of every view of its patte
 
 
 def read_rigs(path: PathLike, pair: KittiPair | None = None) -> Rigs:
-    """Return what a calibration says. `pair` chooses among KITTI's four cameras."""
+    """Return a file's cameras, for raw images and for rectified ones. Either may be None.
+
+    `pair` chooses among KITTI's four cameras. docs/formats.md#calibrations lists the files.
+    """
     with reading(path, "a calibration") as file:
         if (size := file.stat().st_size) > MAX_BYTES:
             raise InputError(f"has {size:,} bytes; a calibration may have {MAX_BYTES:,}")
