@@ -32,7 +32,8 @@ class Camera:
     - "fisheye": equidistant, or with the 4 coefficients of cv2.fisheye. `fov_deg`, 180 by default,
       is the angle across the image circle, which spans the image's width unless `focal` is given.
     - "equirectangular": the whole sphere, unless `fov_deg` or `focal` is given.
-    - "orthographic": parallel rays from an image that is `width` metres wide.
+    - "orthographic": parallel rays from an image that is `width` metres wide, on the camera's plane
+      z = 0. A point outside that image is never occluded for it.
 
     `principal_point` is the (column, row) of the optical axis, by default the image's centre.
     `position` is in metres. `rotation` (3 x 3, or a SciPy `Rotation`) takes the camera's axes to
@@ -157,7 +158,7 @@ class Camera:
 
     @property
     def wraps(self) -> bool:
-        """Whether its last column lies beside its first."""
+        """Whether its last column lies beside its first. Flow then ends modulo the width."""
         turn = 2 * math.pi * self.focal_xy[0]
         return isinstance(self.optics, Equirectangular) and math.isclose(turn, self.resolution[0])
 
@@ -266,7 +267,8 @@ class Camera:
     def project(self, points: ArrayLike) -> Floats:
         """Return the (column, row) of world points, shape (..., 2).
 
-        They are NaN for points that the lens does not take in, such as those behind a pinhole.
+        They are NaN for points that the lens does not take in: those behind a pinhole, or past a
+        fold of the distortion, which OpenCV would put back in the image.
         """
         if np.shape(points)[-1:] != (3,):
             raise InputError(f"points must have shape (..., 3), got {np.shape(points)}")

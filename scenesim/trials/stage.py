@@ -54,7 +54,9 @@ class Look(Settings):
     blur: Annotated[Number, Field(ge=0, le=MAX_BLUR)] = 0
     """The SD of a Gaussian blur, in pixels, at most 100."""
     sensor_noise: Annotated[Number, Field(ge=0, le=1)] = 0
-    """The SD of Gaussian noise in each channel, as a share of full light."""
+    """The SD of Gaussian noise in each channel, as a share of full light. The scene seeds it, and
+    it differs between eyes and frames.
+    """
 
     @field_validator("light")
     @classmethod

@@ -74,12 +74,15 @@ class Screen(Settings):
 class Viewer(Settings):
     """A head with one eye or two: their lens, where it stands and how it moves.
 
-    docs/cameras.md explains the lenses, calibrations and trajectories.
+    docs/cameras.md explains the lenses, calibrations and trajectories. A run keeps copies of those
+    files, and their contents count in its identity.
     """
 
     # A key that is None is no part of a study's identity.
     lens: LensName | None = None
-    """The kind of lens. The default is `"pinhole"`, or what the calibration says."""
+    """The kind of lens. The default is `"pinhole"`, or what the calibration says. A calibration
+    with 4 coefficients that names no model needs it.
+    """
     fov_deg: Positive | None = None
     """The full horizontal angle, or that across a fisheye's image circle. Without this or `focal`,
     a pinhole has 12, a fisheye 180 and an equirectangular lens the whole sphere.
@@ -95,8 +98,8 @@ class Viewer(Settings):
     distortion: tuple[Number, ...] | None = None
     """OpenCV's 4, 5 or 8 coefficients for a pinhole, or the 4 of `cv2.fisheye`."""
     resolution: tuple[Side, Side] = (512, 512)
-    """The width and the height, in pixels. With a calibration the default is the file's, and
-    another size of the same shape scales its cameras.
+    """The width and the height, in pixels. A calibration's own size is the default if it has one,
+    and another of the same shape scales its cameras.
     """
     iod: NonNegative = 0
     """The distance between the eyes, in metres. With 0 there is one eye. With a calibration the

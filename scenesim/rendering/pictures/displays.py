@@ -29,8 +29,9 @@ def anaglyph(left: ArrayLike, right: ArrayLike) -> Bytes:
 def flow_colors(flow: ArrayLike, max_speed: float | None = None) -> Bytes:
     """Show flow, shape (rows, columns, 2), in the Middlebury colour wheel, as uint8 RGB.
 
-    Hue is direction, with red for rightward. White is still, and colours are full at `max_speed`,
-    by default the greatest speed there is. Faster flow is dimmed, and unknown flow is black.
+    Rightward is red, downward yellow, leftward cyan and upward violet. White is still, and colours
+    are full at `max_speed`, by default the greatest speed there is: give it to compare frames.
+    Faster flow is dimmed, and unknown flow is black.
     """
     field = np.asarray(flow, np.float32)
     if field.ndim != 3 or field.shape[2] != 2:

@@ -44,24 +44,30 @@ def image(
 ) -> Bytes:
     """Return a picture of the scene, as uint8 RGB of shape (rows, columns, 3).
 
-    Each pixel is the mean of `supersample` x `supersample` samples. `shading` is one of:
+    Each pixel is the mean of `supersample` x `supersample` samples, at most 16 x 16. `shading` is
+    one of these, which docs/images.md shows:
 
-    - "light": each shape's colour or paint, lit from the direction `light` in the world.
+    - "light": each shape's colour, or a mesh's own paint, times 0.4 + 0.6 |cos| of the angle
+      between its normal and `light`, the direction towards the light in the world.
     - "flat": the same colours, unlit.
-    - "natural": the same colours with a grain that sticks to them, under a sky and a sun that
-      lies towards `light` and casts shadows.
+    - "natural": the same colours with a grain, from 1/4 to 8,192 times `texture_size`, under a sky
+      and a sun that lies towards `light` and casts shadows.
     - "depth": linear in inverse depth over `depth_range`, (near, far), with near white.
-    - "object": a colour for each id.
-    - "noise", "dots": a grey texture that sticks to each surface, and changes with `seed`.
-      `texture_size` is a dot's diameter and the noise's grain, in metres.
+    - "object": a colour for each id, the same in every view.
+    - "noise": eight octaves of grey with equal contrast, from 1/4 to 32 times `texture_size`.
+    - "dots": white dots, `texture_size` across, that cover 14% of a black surface.
 
-    `depth_range` and `texture_size` default to what suits this one view, so give them for pictures
-    that must match: see `default_texture_size`. `background` is red, green and blue from 0 to 1,
-    by default a sky for "light" and "natural", and otherwise black. Outside an image circle it is
-    all black. Colours are shares of full light, and a display of the given `gamma` shows them so.
+    Textures change with `seed`, and their size is in metres. `depth_range` and `texture_size`
+    default to what suits this one view, so give them for pictures that must match: see
+    `default_texture_size`. For "natural" the size is 1/256 in every view.
 
-    `blur` is the SD of a Gaussian, in pixels. `sensor_noise` is the SD of Gaussian noise, as a
-    share of full light. It is drawn anew for each `seed`, `frame` and pose of the camera.
+    `background` is a colour, by default a sky for "light" and "natural", and otherwise black.
+    Colours and meshes' textures count as shares of full light. Each pixel's mean is raised to
+    1 / `gamma` before it is rounded, so that a display of that gamma shows them so.
+
+    `blur` is the SD of a Gaussian, in pixels. `sensor_noise` is the SD of Gaussian noise that is
+    then added to each channel, as a share of full light. It is drawn anew for each `seed`, `frame`
+    and pose of the camera, so count the frames of a camera that stands still.
     """
     require_complete(scene, camera)
     if shading not in get_args(Shading):
