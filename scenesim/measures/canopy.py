@@ -90,7 +90,14 @@ class Canopy(Measure):
         return Data.CENTRE
 
     def resolve(self, setup: Setup) -> Self:
-        zeniths = np.degrees(pixel_zeniths(setup.camera.grid))
+        rings = self.rings_in(setup.camera)
+        for each in setup.objects:
+            _check_stand(each, setup.frames[0].seen_from(each.name, setup.camera), rings[-1])
+        return self.replace(rings_deg=rings)
+
+    def rings_in(self, camera: Camera) -> tuple[float, ...]:
+        """Return the edges of the rings, each of which must hold some of a camera's pixels."""
+        zeniths = np.degrees(pixel_zeniths(camera.grid))
         widest = float(np.nanmax(zeniths))
         rings = self.rings_deg or RINGS[: 1 + max(1, sum(low + 1 < widest for low in RINGS[:-1]))]
         counts = np.histogram(zeniths[np.isfinite(zeniths)], rings)[0]
@@ -102,9 +109,7 @@ class Canopy(Measure):
                     f"{widest:.3g}: use {cure}",
                     "rings_deg",
                 )
-        for each in setup.objects:
-            _check_stand(each, setup.frames[0].seen_from(each.name, setup.camera), rings[-1])
-        return self.replace(rings_deg=rings)
+        return rings
 
     def restore(self, axes: Counts) -> Self:
         default = [edge for edge in RINGS if edge <= axes["band_hi"][-1]]

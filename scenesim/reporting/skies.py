@@ -32,7 +32,7 @@ def plot_skies(study: Study) -> Figure | None:
             ax = figure.add_subplot(down, across, place)
             ax.imshow(picture.astype(np.uint8), interpolation="bilinear")
             zeniths = np.degrees(pixel_zeniths(small.camera.grid)).reshape(small.depth.shape)
-            rings = measure.resolve(trial.setup).rings_deg or ()
+            rings = measure.rings_in(trial.camera)
             if min(zeniths.shape) > 1:
                 ax.contour(zeniths, rings, colors="#f5a000", linewidths=0.7)
             ax.set_title("\n".join(labels[key].at(at) for key, at in variant.labels.items()), y=1)
