@@ -1,5 +1,8 @@
 """People's choices: from an export's table, as experiments save it, to thresholds and a figure."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,6 +118,20 @@ def test_swapped_keys_are_pointed_out(trials):
     wrong = (trials["response"] != trials["correct_answer"]).sum()
     note = f"subject 1 is right on only {wrong} of 1,000 trials"
     assert note in str(ss.fit_choices(trials, keys={"a": "b", "b": "a"}))
+
+
+def test_the_guides_simulated_subject_has_the_thresholds_that_it_states(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guide = (Path(__file__).parents[2] / "docs/experiments.md").read_text("utf-8")
+    study, script, _ = re.findall(r"^```(?:toml|py)\n(.*?)^```", guide, re.MULTILINE | re.DOTALL)
+    Path("depth.toml").write_text(study, encoding="utf-8")
+    small = {"viewer.resolution": [16, 16]}
+    table = ss.trial_table("depth.toml", scenes=2, set=small, workers=1)
+    Path("stimuli").mkdir()
+    pd.concat([table] * 1000).to_csv("stimuli/trials.csv", index=False)
+    exec(script, {})
+    fit = ss.fit_choices("stimuli/data/p01.csv")
+    assert fit.thresholds["threshold"].tolist() == pytest.approx([0.04, 0.01], rel=0.1)
 
 
 def test_from_the_export_to_a_figure_beside_the_models(cli, tmp_path):
