@@ -31,7 +31,7 @@ def observe(
         float | None, Option(metavar="METRES", help="The plane's depth ahead, for --velocity.")
     ] = None,
     aperture_deg: Annotated[
-        float | None, Option(metavar="A", help="Use a circle of this full angle, not all.")
+        float | None, Option(metavar="A", help="Use only a circle of this full angle.")
     ] = None,
     principal_point: Annotated[
         tuple[float, float] | None, Option(metavar="COLUMN ROW", help="By default, the centre.")
@@ -88,7 +88,11 @@ def fit_observer(
     ],
     ask: Annotated[
         str | None,
-        Option(metavar="WHAT", help="orientation, tilt, top-far, bottom-far, left-far, right-far."),
+        Option(
+            metavar="WHAT",
+            help="The question: orientation, tilt, top-far, bottom-far, left-far or right-far. "
+            "It is required, unless the reported columns tell.",
+        ),
     ] = None,
     response: Annotated[
         list[str] | None,
@@ -103,7 +107,7 @@ def fit_observer(
     ] = None,
     pool: Annotated[bool, Option("--pool", help="Fit one observer to all subjects.")] = False,
     fix: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Hold a parameter, as in sd0=1.")
+        list[str] | None, Option(metavar="NAME=VALUE,...", help="Hold parameters, as in sd0=1.")
     ] = None,
     against: Annotated[
         list[str] | None,
@@ -136,6 +140,9 @@ def fit_observer(
     roll it clockwise. An eye that moves sideways needs its rotation, or a column fixating, which is
     1 where it stays on its point of the plane. A replay on a screen adds drift_x, drift_y and
     drift_zoom to the flow, per second.
+
+    The parameters are sd_t, sd_w, sd0, sd1, sd2 and lapse, and for a yes or no the bias towards
+    yes. With several apertures, sd2_small and sd2_large are the values of sd2 at 8 and 60 degrees.
 
     Rows of instructions and unanswered trials are left out, and counted. The limit is 100,000
     trials.

@@ -85,8 +85,7 @@ def fit_choices(
     """Fit people's answers to a task: an export's trials.csv, with a column of responses added.
 
     `trials` are CSV files or DataFrames. The other arguments are the options of
-    docs/commands.md#fit-choices, with `keys` a dict such as `{"f": "left"}`. The result has the
-    tables `thresholds` and `psychometric`, and `estimates`, `plot` and `save` as every fit does.
+    docs/commands.md#fit-choices, with `keys` a dict such as `{"f": "left"}`.
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, got {confidence!r}")

@@ -33,17 +33,22 @@ PLANAR_SHARE = 0.1  # of the flow's variation; a fit that leaves more is said to
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Observation(Fit):
-    """What the observer makes of one flow field. Speeds in the image are in pixels per second."""
+    """What the observer makes of one flow field. Its panel 0 is the posterior, on polar axes."""
 
     kind = Kind("an observation of flow")
     figure_name = "posterior"
 
-    flow: Floats  # (rows, columns, 2), NaN where it was not used; a huge image is thinned
-    misfit: Floats  # the same, less the planar flow
+    flow: Floats
+    """In pixels per second, shape (rows, columns, 2), and NaN where it was not used."""
+    misfit: Floats
+    """The same, less the planar flow."""
     fit: sfm.FlowFit
+    """The planar flow that best explains it."""
     m: Floats
+    """The camera's motion, in the model's frame."""
     observer: sfm.Observer
     posterior: sfm.Posterior
+    """The posterior over the plane's slant and tilt."""
     camera: Camera
 
     @property
@@ -141,10 +146,6 @@ def observe(
     axis, in metres. Without an aperture the whole image is used, and the observer's second-order
     noise is that of a circle of the same area. `array`, `divisor` and `invalid` are `read_flow`'s.
     Unknown flow is left out, and an image of over 2 million pixels is sampled on a coarser grid.
-
-    The result has the `posterior`, the planar `fit`, the share of the flow's variance that it
-    leaves `unexplained`, `plot` and `save`. Its `estimates` are the flow's eight components, whose
-    95% intervals hold if the misfit is independent noise. Its panel 0 needs a polar `ax`.
     """
     if (interval is None) != per_second:
         raise InputError(

@@ -42,15 +42,18 @@ class ResponseFit(Fit, sfm.ObserverFit):
 
     kind = Kind("a fit to responses")
 
-    table: pd.DataFrame  # as understood: every column of motion is there
+    table: pd.DataFrame
+    """The trials as they were understood, with every column of motion."""
     ask: str
     phi: Floats
+    """Each trial's flow components, shape (trials, 8)."""
     m: Floats
+    """Each trial's self-motion, shape (trials, 6)."""
     passed_over: int = 0  # rows that held no trial, such as instructions and further headers
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """One row for each parameter. Those that were held have no interval."""
+        """One row for each parameter, whose `status` is identified, unidentified or fixed."""
         rows = []
         for name, value in self.parameters.items():
             if name not in self.intervals:
@@ -97,9 +100,6 @@ def fit_trials(
     docs/commands.md#fit-observer describes the columns, `ask` and `response`. `keys` is a dict such
     as `{"up": "yes"}`. The other options are those of `sfm.fit_observer`: `fixed`, `against`,
     `start` and `confidence`.
-
-    The result is an `sfm.ObserverFit` with `plot`, `save` and two tables. In `estimates`, each
-    parameter's `status` is identified, unidentified or fixed. `models` has the tests of `against`.
     """
     return fit_pooled(read_responses(trials, ask, response, keys, subject=None), options)
 

@@ -31,10 +31,13 @@ class SubjectFits(Fit):
     kind = ResponseFit.kind
 
     fits: Mapping[str, ResponseFit]
+    """By the subject's name."""
     notes: tuple[str, ...]
+    """How many rows were left out, and why."""
 
     @property
     def estimates(self) -> pd.DataFrame:
+        """Each subject's `estimates`, with a column `subject`."""
         return _by_subject({name: fit.estimates for name, fit in self.fits.items()})
 
     @property
@@ -83,8 +86,7 @@ def fit_subjects(
     """Fit an observer to each subject's trials. All but `subject` is as for `fit_trials`.
 
     `subject` is the column that names them, by default subject or participant. Without one, each
-    file is a subject. The result has each subject's fit in `fits`. Its `estimates` and `models`
-    have a column `subject`, and `models` ends with the tests summed over all of them.
+    file is a subject.
     """
     return fit_each(read_responses(trials, ask, response, keys, subject), options)
 
