@@ -30,6 +30,7 @@ from benchmarks import (  # noqa: E402
 
 SECTIONS = {
     "render": rendering.render,
+    "peers": rendering.all_peers,
     "occlusion": rendering.occlusion,
     "flow": rendering.flow_and_images,
     "forests": forests.main,

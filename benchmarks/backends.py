@@ -55,20 +55,18 @@ def compare_back_ends(rng):
     print(f"{'':28} {'same depth':>10} {'same id':>9} {'native':>7} {'GL CPU':>7} {'GL wall':>8}")
     for name, scene, camera in workloads(rng):
         ours = ss.render(scene, camera)
-        theirs = ss.render(scene, camera, backend="pyrender", ids=True)
+        theirs = ss.render(scene, camera, backend="pyrender")
         depth = np.isclose(theirs.depth, ours.depth, rtol=1e-4, atol=0).mean()
         ids = (theirs.ids == ours.ids).mean()
         _, native = milliseconds(partial(ss.render, scene, camera, out=ours))
-        cpu, wall = milliseconds(
-            partial(ss.render, scene, camera, backend="pyrender", ids=True, out=theirs)
-        )
+        cpu, wall = milliseconds(partial(ss.render, scene, camera, backend="pyrender", out=theirs))
         print(f"{name:28} {depth:10.4%} {ids:9.4%} {native:7.1f} {cpu:7.1f} {wall:8.1f}")
 
 
 def watch_memory(rng):
     camera = NARROW.resized((256, 256))
     for scenes in range(1, 1001):
-        ss.render(clutter("square", 0.01, camera, rng), camera, backend="pyrender", ids=True)
+        ss.render(clutter("square", 0.01, camera, rng), camera, backend="pyrender")
         if scenes in (100, 1000):
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             print(f"Peak memory after {scenes} pyrender scenes: {peak:.0f} MB")

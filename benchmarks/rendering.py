@@ -1,5 +1,8 @@
 """Rendering, occlusion and flow, by CPU time, beside the peers."""
 
+import os
+import subprocess
+import sys
 from functools import partial
 from itertools import cycle
 
@@ -8,8 +11,10 @@ import numpy as np
 import scenesim as ss
 from benchmarks import peers
 from benchmarks.timing import cpu_ms, heading, row, times
+from scenesim.jit import simd
 
 RNG = np.random.default_rng(0)
+ONLY_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 
 
 def eyes(fov_deg=12, resolution=(1024, 1024)):
@@ -48,19 +53,17 @@ OTHERS = {
 }
 
 
-def ours(cameras, shapes, reuse):
+def ours(cameras, shapes, reuse=True, ids=True):
     """Each call checks new arrays into a new scene, as for a scene never seen before."""
-    views, turns = (
-        [ss.render(ss.Scene(), camera) if reuse else None for camera in cameras],
-        cycle(shapes),
-    )
+    views = [ss.render(ss.Scene(), camera, ids=ids) if reuse else None for camera in cameras]
+    pairs, turns = list(zip(cameras, views, strict=True)), cycle(shapes)
 
     def work():
         shape = next(turns)
         if isinstance(shape, ss.Squares):
             shape = ss.Squares(shape.centers, shape.half_u, shape.half_v, volume=shape.volume)
         scene = ss.Scene(shape)
-        return [ss.render(scene, eye, out=view) for eye, view in zip(cameras, views, strict=True)]
+        return [ss.render(scene, eye, out=view, ids=ids) for eye, view in pairs]
 
     return work
 
@@ -77,30 +80,50 @@ def same_picture(views, depths):
     assert np.isclose(ours[seen], theirs[seen], rtol=1e-2).mean() > 0.8
 
 
-def render_table(title, workloads, rivals):
-    names = [rival.__name__ for rival in rivals]
-    heading(title, "scene", "scenesim", "without out=", "floor", *names, "lead")
+def fill(images):
+    for image in images:
+        image.fill(1)
+
+
+def render_table(title, workloads):
+    """ModernGL gives depth alone. The floor is the time to write the outputs once."""
+    columns = "depth alone", "floor", "with ids", "without out=", "floor", "ModernGL"
+    heading(title, "scene", *columns, "lead", "lead with ids")
     for name, make in workloads.items():
         cameras, shapes = make()
-        works = [ours(cameras, shapes, True), ours(cameras, shapes, False)]
-        views, others = works[0](), [theirs(rival, cameras, shapes) for rival in rivals]
-        for other in others:
-            same_picture(views, other())
-        outputs = [image for view in views for image in (view.depth, view.ids)]
-        # Each rival takes turns with us alone, so that our caches are as cold as theirs.
-        pairs = [cpu_ms(works[0], other, seconds=1.5) for other in others]
-        own, fastest = min(pairs, key=lambda pair: pair[1])
-        fresh = cpu_ms(works[1], others[0], seconds=0.7)[0]
-        floor = cpu_ms(
-            lambda outputs=outputs: [image.fill(1) for image in outputs], others[0], seconds=0.3
-        )[0]
-        row(name, own, fresh, floor, *(pair[1] for pair in pairs), times(fastest / own))
+        alone, with_ids = ours(cameras, shapes, ids=False), ours(cameras, shapes)
+        peer, views = theirs(peers.ModernGL, cameras, shapes), with_ids()
+        same_picture(views, peer())
+        depths, ids = [view.depth for view in views], [view.ids for view in views]
+        # Each takes turns with the peer, so that our caches are as cold as its own.
+        first, second = (cpu_ms(work, peer, seconds=0.8) for work in (alone, with_ids))
+        fresh = cpu_ms(ours(cameras, shapes, reuse=False), peer, seconds=0.3)[0]
+        floors = [
+            cpu_ms(partial(fill, out), peer, seconds=0.1)[0] for out in (depths, depths + ids)
+        ]
+        figures = first[0], floors[0], second[0], fresh, floors[1], first[1]
+        row(name, *figures, times(first[1] / first[0]), times(second[1] / second[0]))
 
 
 def render():
-    everyone = [peers.ModernGL, peers.Mitsuba, peers.Open3D]
-    render_table("A new scene for two eyes (ms)", MAIN, everyone)
-    render_table("Other scenes (ms)", OTHERS, everyone[:2])
+    vectors = f"{simd.NATIVE_BITS}-bit vectors"
+    render_table(f"A new scene for two eyes, with {vectors} (ms)", MAIN)
+    render_table(f"Other scenes, with {vectors} (ms)", OTHERS)
+    if simd.NATIVE_BITS == simd.WIDE_BITS:
+        command = [sys.executable, "-m", "benchmarks", "render"]
+        subprocess.run(command, env=os.environ | ONLY_AVX2, check=True)
+
+
+def all_peers():
+    """ModernGL is the fastest of them for every scene, so `render` times no other."""
+    rivals = peers.ModernGL, peers.Mitsuba, peers.Open3D
+    heading("The peers, for two eyes (ms)", "scene", *(rival.__name__ for rival in rivals))
+    for name, make in (MAIN | OTHERS).items():
+        cameras, shapes = make()
+        views, works = ours(cameras, shapes)(), [theirs(peer, cameras, shapes) for peer in rivals]
+        for work in works:
+            same_picture(views, work())
+        row(name, *cpu_ms(*works, seconds=0, warm=0))
 
 
 def occlusion():

@@ -12,18 +12,23 @@ from scenesim.geometry.camera import Camera
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Images indexed [row, column].
-
-    `depth` is z in the camera's frame, in metres, or the distance for fisheye and equirectangular
-    lenses. It is inf where the ray hit nothing, and NaN where it is unknown or the pixel is outside
-    the image circle. `ids` numbers the scene's objects, with -1 for nothing; it is None for users'
-    maps, and for pyrender unless asked for. `exact` says that the native renderer made both.
-    """
+    """What one camera sees, as images of shape (rows, columns). `render` makes one."""
 
     depth: Floats32
+    """z in the camera's frame, in metres; for fisheye and equirectangular lenses, the distance.
+
+    It is inf where the ray hit nothing, and NaN where it is unknown or the pixel is outside the
+    image circle.
+    """
     ids: Ints32 | None
+    """The number of the scene's object at each pixel, with -1 for nothing.
+
+    It is None for users' maps, and after `render(..., ids=False)`.
+    """
     camera: Camera
+    """The camera that saw it."""
     exact: bool = False
+    """Whether the native renderer made it. If not, occlusion and flow first draw it again."""
 
     def __post_init__(self) -> None:
         require_kind(self.camera, Camera, "camera")
@@ -33,7 +38,7 @@ class View:
             )
 
     def distance(self) -> Floats:
-        """Return the distance along each pixel's ray, in metres."""
+        """Return the distance along each pixel's ray, in metres, shape (rows, columns)."""
         if self.camera.is_pinhole:
             x, y = self.camera.slopes()
             return np.asarray(self.depth * np.sqrt(1 + x**2 + y[:, None] ** 2))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 SMALLEST, LARGEST = 1 << 17, 1 << 24  # bytes; the allocator reuses less, and more is not hoarded
+CACHE_LINE = 64  # bytes
 _spare: deque[NDArray[np.uint8]] = deque(maxlen=16)
 
 
@@ -30,6 +31,14 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return array
 
 
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Like `np.empty`, but starting on a cache line, so that fewer vectors straddle two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
 def _take(size: int) -> NDArray[np.uint8]:
     for _ in range(len(_spare)):
         try:
@@ -39,4 +48,4 @@ def _take(size: int) -> NDArray[np.uint8]:
         if memory.size == size:
             return memory
         _spare.appendleft(memory)
-    return np.empty(size, np.uint8)
+    return aligned((size,), np.uint8)

@@ -2,7 +2,9 @@
 
 LLVM maps them to whatever the processor has. Its own vectoriser gives up on short, masked or
 in-place loops, which are all that a rasteriser has. A scalar operand is spread over all lanes.
-Loads and stores index an array's memory as if it were flat, or a pointer's, and check nothing.
+LLVM may fuse a product with a sum, and so round once: `product` and `multiply_add` leave it no
+choice. Loads and stores index an array's memory as if it were flat, or a pointer's, and check
+nothing.
 """
 
 import operator
@@ -10,11 +12,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, codegen, config, types
 from numba.core.types.misc import CPointer
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 BITS, WIDE_BITS = 256, 512
+# These are part of the key under which a compiled kernel is kept.
+FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+NATIVE_BITS = WIDE_BITS if "+avx512f" in FEATURES.split(",") else BITS
 
 
 class Vector(types.Type):
@@ -83,16 +88,38 @@ _define_operator(operator.eq, "==", "==")
 _define_operator(operator.ne, "!=", "!=")
 
 
+def _call(builder: Any, name: str, vectors: Any) -> Any:
+    """Call one of LLVM's functions of floats, lane by lane."""
+    shape = vectors[0].type
+    full_name = f"llvm.{name}.v{shape.count}{shape.element.intrinsic_name}"
+    declared = ir.FunctionType(shape, [shape] * len(vectors))
+    function = cgutils.get_or_insert_function(builder.module, declared, full_name)
+    return builder.call(function, vectors)
+
+
 def _math(name: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        shape = values[0].type
-        full_name = f"llvm.{name}.v{shape.count}{shape.element.intrinsic_name}"
-        declared = ir.FunctionType(shape, [shape])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, declared, full_name), values
-        )
+        return _call(builder, name, values)
 
     return intrinsic(lambda _, vector: (vector(vector), generate))
+
+
+def _define_multiply_add(_: Any, vector: Any, factor: Any, term: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return _call(builder, "fmuladd", [_spread(context, builder, *p, vector) for p in pairs])
+
+    return vector(vector, factor, term), generate
+
+
+def _define_product(_: Any, scalar: Any, other: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        factor = values[0]
+        if isinstance(other, Vector):
+            factor = _spread(context, builder, factor, scalar, other)
+        return builder.fmul(factor, values[1])
+
+    return other(scalar, other), generate
 
 
 def _extreme(symbol: str) -> Any:
@@ -112,20 +139,26 @@ def _indices(places: Any) -> Any:
     return ir.VectorType(ir.IntType(32), len(places))(list(places))
 
 
+def _least_in_groups(builder: Any, lanes: Any, size: int) -> Any:
+    step = size // 2
+    while step:
+        partners = _indices([k ^ step for k in range(lanes.type.count)])
+        other = builder.shuffle_vector(lanes, lanes, partners)
+        lanes = builder.select(builder.fcmp_ordered("<", lanes, other), lanes, other)
+        step //= 2
+    return lanes
+
+
 def _define_least(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes, step = values[0], vector.lanes // 2
-        while step:
-            other = builder.shuffle_vector(
-                lanes, lanes, _indices([k ^ step for k in range(vector.lanes)])
-            )
-            lanes, step = (
-                builder.select(builder.fcmp_ordered("<", lanes, other), lanes, other),
-                step // 2,
-            )
+        lanes = _least_in_groups(builder, values[0], vector.lanes)
         return builder.extract_element(lanes, ir.IntType(32)(0))
 
     return vector.dtype(vector), generate
+
+
+def _define_least_of_eights(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, values: _least_in_groups(builder, values[0], 8)
 
 
 def _define_pack(_: Any, scalars: Any) -> Any:
@@ -190,16 +223,20 @@ def _address(context: Any, builder: Any, array: Any, values: Any, vector: Vector
     return builder.bitcast(builder.gep(data, [values[1]]), pointer)
 
 
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    address = _address(context, builder, signature.args[0], values, signature.return_type)
+    return builder.load(address, align=1)
+
+
 def _loader(width: int) -> Any:
     def define(_: Any, array: Any, index: Any) -> Any:
-        vector = Vector(array.dtype, width // array.dtype.bitwidth)
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, array, values, vector), align=1)
-
-        return vector(array, types.intp), generate
+        return Vector(array.dtype, width // array.dtype.bitwidth)(array, types.intp), _load
 
     return intrinsic(define)
+
+
+def _define_load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
+    return Vector(array.dtype, like.lanes)(array, types.intp, like), _load
 
 
 def _define_pointer(_: Any, address: Any, dtype: Any) -> Any:
@@ -326,9 +363,12 @@ absolute: Any = _math("fabs")
 sqrt: Any = _math("sqrt")
 ceil: Any = _math("ceil")
 floor: Any = _math("floor")
+product: Any = intrinsic(_define_product)  # product(scalar, vector or scalar), rounded by itself
+multiply_add: Any = intrinsic(_define_multiply_add)  # a * b + c, fused if the processor can
 minimum: Any = _extreme("<")
 maximum: Any = _extreme(">")
 least: Any = intrinsic(_define_least)  # of a vector's lanes
+least_of_eights: Any = intrinsic(_define_least_of_eights)  # in each lane of its group of eight
 pack: Any = intrinsic(_define_pack)  # a tuple of scalars as a vector
 # scatter(array, places, vectors): lane k of four float64 vectors goes to places[k] onwards
 scatter: Any = intrinsic(_define_scatter)
@@ -336,6 +376,8 @@ prefetch: Any = intrinsic(_define_prefetch)  # prefetch(array, index)
 where: Any = intrinsic(_define_where)  # where(mask, chosen, otherwise), as in NumPy
 load: Any = _loader(BITS)  # load(array, index)
 load_wide: Any = _loader(WIDE_BITS)
+load_native: Any = _loader(NATIVE_BITS)  # as wide as the processor's own vectors, or 256 bits
+load_like: Any = intrinsic(_define_load_like)  # load_like(array, index, like): as many lanes
 pointer: Any = intrinsic(_define_pointer)  # pointer(address, np.float32), to index or load from
 pointer_into: Any = intrinsic(_define_pointer_into)  # pointer_into(array, index)
 spread: Any = intrinsic(_define_spread)  # spread(scalar, like): as many lanes as `like` has

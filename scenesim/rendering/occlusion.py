@@ -16,8 +16,10 @@ from scenesim.rendering.views import camera_of, exact_images, require_complete
 def occluded(scene: Scene, view: View, eye: ArrayLike | Camera) -> Bools:
     """Say for each pixel whether something lies between its seen point and `eye`.
 
-    `eye` is a position in the world, or a camera. Pixels that see nothing are False. Whether the
-    point falls within the other eye's image is another question: see `out_of_view`.
+    `view` is from `render`, with its ids, and `eye` is a position in the world or a camera. The
+    result has the shape (rows, columns), and is False where the pixel sees nothing. A surface
+    within 0.001% of the point's distance does not hide it. Whether the point falls within the
+    other eye's image is another question: see `out_of_view`.
     """
     camera = camera_of(scene, view)
     viewpoint, (depth, ids) = _checked(scene, camera, eye), exact_images(scene, view)
@@ -29,7 +31,8 @@ def occluded(scene: Scene, view: View, eye: ArrayLike | Camera) -> Bools:
 def occluded_at(scene: Scene, camera: Camera, depth: float, eye: ArrayLike | Camera) -> Bools:
     """Say for each pixel whether `eye` cannot see the point in free space at `depth` on its ray.
 
-    The depth may be inf. Whether the camera itself sees that far does not matter.
+    `depth` is in metres, measured as in a `View`, and may be inf. Whether the camera itself sees
+    that far does not matter. `eye` and the result are as for `occluded`.
     """
     if not as_number(depth, "depth") > 0:
         raise InputError(f"depth must be positive, got {depth!r}")

@@ -11,10 +11,12 @@ from scenesim.rendering.casting import Hits, blocked, trace
 from scenesim.rendering.native.band_kernels import CONTACT
 
 
-def draw(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32) -> None:
-    """Fill `depth` and `ids` with what the camera sees."""
+def draw(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32 | None) -> None:
+    """Fill `depth`, and `ids` if it is given, with what the camera sees."""
     hits = trace_pixels(scene, camera)
-    depth[:], ids[:] = hits.distance, hits.ids
+    depth[:] = hits.distance
+    if ids is not None:
+        ids[:] = hits.ids
 
 
 def trace_pixels(scene: Scene, camera: Camera) -> Hits:

@@ -19,13 +19,15 @@ def render(
     *,
     out: View | None = None,
     backend: Backend = "native",
-    ids: bool = False,
+    ids: bool = True,
 ) -> View:
-    """Return the depth and the object at the centre of each of the camera's pixels.
+    """Return the depth and the object at the centre of each of the camera's pixels, as a `View`.
 
-    `out` is an earlier view of the same size, whose arrays are overwritten; that saves the time
-    that fresh memory costs. The native back end always gives ids. pyrender gives them only with
-    `ids=True`.
+    - `ids=False` gives depth alone, which is quicker. Occlusion and flow need a view with ids.
+    - `out` is an earlier view of the same size, whose arrays are overwritten and used again.
+    - `backend="pyrender"` draws with OpenGL, for pinhole cameras only: see docs/images.md.
+
+    If the scene has sampled clutter, the camera must look only where that was sampled.
     """
     require_complete(scene, camera)
     if backend not in get_args(Backend):
@@ -33,20 +35,19 @@ def render(
     if out is not None:
         require_kind(out, View, "out")
     depth = _reuse(out.depth if out else None, camera, np.float32)
+    owners = _reuse(out.ids if out else None, camera, np.int32) if ids else None
     if backend == "native":
-        owners = _reuse(out.ids if out else None, camera, np.int32)
         draw_exactly(scene, camera, depth, owners)
         return View(depth, owners, camera, exact=True)
 
     from scenesim.rendering import opengl
 
-    owners = _reuse(out.ids if out else None, camera, np.int32) if ids else None
     opengl.draw(scene, camera, depth, owners)
     return View(depth, owners, camera)
 
 
-def draw_exactly(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32) -> None:
-    """Fill `depth` and `ids` with the native back end."""
+def draw_exactly(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32 | None) -> None:
+    """Fill `depth`, and `ids` if it is given, with the native back end."""
     draw = native.draw if camera.is_pinhole else traced.draw
     draw(scene, camera, depth, ids)
 
@@ -80,6 +81,8 @@ def exact_images(scene: Scene, view: View) -> tuple[Floats32, Ints32]:
     camera = camera_of(scene, view)
     if not view.exact:
         view = render(scene, camera)
+    if view.ids is None:
+        raise InputError("this needs the view's ids: render it without ids=False")
     return checked_image(view.depth, camera, np.float32), checked_image(view.ids, camera, np.int32)
 
 

@@ -36,7 +36,7 @@ def clutter(shape, radius, camera, seed=0):
 
 def assert_back_ends_agree(scene, camera):
     ours = ss.render(scene, camera)
-    theirs = ss.render(scene, camera, backend="pyrender", ids=True)
+    theirs = ss.render(scene, camera, backend="pyrender")
     assert (ours.ids >= 0).mean() > 0.05
     assert np.isclose(theirs.depth, ours.depth, rtol=1e-4, atol=0).mean() >= 0.999
     assert (theirs.ids == ours.ids).mean() >= 0.999
@@ -110,11 +110,11 @@ def test_shapes_around_and_behind_the_eye_agree(gl):
     assert_back_ends_agree(ss.Scene([floor, wall, behind, *planes]), SMALL)
 
 
-def test_ids_come_on_request_and_out_is_reused(gl):
-    first = ss.render(every_shape(), SMALL, backend="pyrender")
+def test_ids_can_be_left_out_and_out_is_reused(gl):
+    first = ss.render(every_shape(), SMALL, backend="pyrender", ids=False)
     assert first.ids is None
     assert not first.exact
-    second = ss.render(ss.Scene(), SMALL, backend="pyrender", ids=True, out=first)
+    second = ss.render(ss.Scene(), SMALL, backend="pyrender", out=first)
     assert second.depth is first.depth
     assert np.isposinf(second.depth).all()
     assert (second.ids == -1).all()
@@ -144,7 +144,7 @@ def test_threads_come_and_go_with_contexts_of_their_own(gl):
 def test_memory_stays_flat(gl):
     def resident_after(scenes):
         for _ in range(scenes):
-            ss.render(scene, SMALL, backend="pyrender", ids=True)
+            ss.render(scene, SMALL, backend="pyrender")
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
     vertices = np.random.default_rng(0).uniform(-1, 1, (50_000, 3))  # a megabyte to upload

@@ -28,8 +28,8 @@ ALL_FACES = np.zeros(0, np.int64)
 _thread = threading.local()
 
 
-def draw(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32) -> None:
-    """Fill `depth` and `ids` with what the camera sees."""
+def draw(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32 | None) -> None:
+    """Fill `depth`, and `ids` if it is given, with what the camera sees."""
     first, culled = True, culling.worth_culling(scene, camera)
     chosen = culling.for_view(scene, culled, camera) if culled else {}
     for records, count, last in batches(scene, camera, None, chosen):
@@ -126,8 +126,8 @@ def _record_buffers(capacity: int) -> tuple[Floats32, Ints32]:
     if getattr(_thread, "capacity", 0) < capacity:
         _thread.capacity = capacity
         _thread.records = (
-            np.zeros((capacity, setup_kernels.FORM_COLUMNS), np.float32),
-            np.zeros((capacity, setup_kernels.BOX_COLUMNS), np.int32),
+            buffers.aligned((capacity, setup_kernels.FORM_COLUMNS), np.float32),
+            buffers.aligned((capacity, setup_kernels.BOX_COLUMNS), np.int32),
         )
     records: tuple[Floats32, Ints32] = _thread.records
     return records[0][:capacity], records[1][:capacity]

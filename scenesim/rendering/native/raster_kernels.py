@@ -6,18 +6,31 @@ import numpy as np
 
 from scenesim.geometry.arrays import Bools, Floats32, Ints, Ints32
 from scenesim.jit import inline, kernel
-from scenesim.jit.simd import least, load, maximum, minimum, store
+from scenesim.jit.simd import (
+    lane,
+    least_of_eights,
+    load_native,
+    maximum,
+    minimum,
+    pointer_into,
+    prefetch,
+    spread,
+    store,
+)
 from scenesim.rendering.native.band_kernels import (
-    BLOCK,
+    COLUMNS,
+    DEPTH,
+    DEPTH_AND_IDS,
     HIDDEN,
-    LANES,
     NOTHING,
-    ROWS,
-    Band,
+    SHADOWS,
     draw_band,
 )
+from scenesim.rendering.native.block_kernels import BLOCK, LANES, ROWS, STRIPS, Band, block_at
 from scenesim.rendering.native.outline_kernels import FAR
 from scenesim.rendering.native.setup_kernels import BOTTOM, LEFT, OWNER, RIGHT, TOP
+
+AHEAD = 1024  # pixels to fetch before they are written
 
 
 @kernel
@@ -43,62 +56,86 @@ def _sort_into_bands(boxes: Ints32, count: int, height: int) -> tuple[Ints, Ints
 @kernel
 def _new_band(width: int) -> Band:
     """An empty band. Rows start an odd number of cache lines apart, with room to spill into."""
-    stride = 16 * ((width + 22) // 16 | 1)
+    stride = 16 * ((width + 31) // 16 | 1)
     memory = np.zeros(2 * ROWS * stride + 16, np.float32)
     skip = np.int64(-memory.ctypes.data & 63) // 4
     planes = memory[skip : skip + 2 * ROWS * stride].reshape(2, ROWS, stride)
     owners = planes[1].view(np.int32)
     owners.fill(NOTHING)
-    ranges = np.zeros((2, ROWS // BLOCK, stride // BLOCK + BLOCK), np.float32)
-    return planes[0], owners, ranges[0], ranges[1]
+    ranges = np.zeros((2, stride // BLOCK * STRIPS + LANES), np.float32)
+    return Band(planes[0], owners, ranges[0], ranges[1])
 
 
 @inline
-def _read_band(depth: Floats32, ids: Ints32, top: int, reading: Any, band: Band) -> None:
-    """`reading` says whether to invert the depths, and what then stands for an infinite one."""
-    (inverse, owners, lows, highs), (height, width), (invert, escaped) = band, depth.shape, reading
+def _row_of(images: Any, row: int) -> Any:
+    """Pointers to a row of the depths and of the ids."""
+    depth, ids = images
+    return pointer_into(depth, row * depth.shape[1]), pointer_into(ids, row * depth.shape[1])
+
+
+@inline
+def _read_band(job: int, images: Any, top: int, escaped: Any, band: Band) -> None:
+    """For shadows, depths are inverted, and `escaped` stands for an infinite one."""
+    (depth, ids), (height, width) = images, images[0].shape
     for row in range(min(ROWS, height - top)):
         values, labels = depth[top + row], ids[top + row]
-        new_values, new_labels = inverse[row], owners[row]
+        new_values, new_labels = band.inverse[row], band.owners[row]
         for column in range(width):
             value = values[column]
             inverted = np.float32(1) / value if value < np.inf else escaped
-            new_values[column], new_labels[column] = inverted if invert else value, labels[column]
-    for strip in range(ROWS // BLOCK):
-        for block in range((width + BLOCK - 1) >> 3):
-            at = (strip * inverse.shape[1] + block) * BLOCK
-            low, high = load(LANES, 0) + FAR, load(LANES, 0) - BLOCK
-            for row in range(BLOCK):
-                seen = load(inverse, at + row * inverse.shape[1])
+            new_values[column] = inverted if job == SHADOWS else value
+            if job != DEPTH:
+                new_labels[column] = labels[column]
+    like = load_native(COLUMNS, 0)
+    for row in range(0, ROWS, BLOCK):
+        for column in range(0, width, LANES):
+            low, high = spread(np.float32(FAR), like), spread(np.float32(-1), like)
+            for step in range(BLOCK):
+                seen = load_native(band.inverse, (row + step) * band.inverse.shape[1] + column)
                 low, high = minimum(seen, low), maximum(seen, high)  # which pass over NaN
-            lows[strip, block], highs[strip, block] = least(low), -least(0 - high)
+            low, high = least_of_eights(low), 0 - least_of_eights(0 - high)
+            for offset in range(0, LANES, BLOCK):
+                block = block_at(row, column + offset)
+                band.lows[block], band.highs[block] = lane(low, offset), lane(high, offset)
 
 
 @inline
-def _empty_band(depth: Floats32, ids: Ints32, top: int, invert: bool, band: Band) -> None:
+def _empty_band(job: int, images: Any, top: int, invert: bool, band: Band) -> None:
     """Write the band out, and leave it empty."""
-    (inverse, owners, lows, _), (height, width) = band, depth.shape
+    (height, width), like = images[0].shape, load_native(COLUMNS, 0)
+    far, nothing = spread(np.float32(0), like), spread(np.int32(NOTHING), like)
+    rest = width & -LANES
     for row in range(min(ROWS, height - top)):
-        source, target = row * inverse.shape[1], (top + row) * width
-        for column in range(0, width & -BLOCK, BLOCK):
-            values = load(inverse, source + column)
-            store(depth, target + column, 1 / values if invert else values)
-            store(ids, target + column, load(owners, source + column))
-            store(inverse, source + column, 0)
-            store(owners, source + column, NOTHING)
-        for column in range(width & -BLOCK, width):
-            value = inverse[row, column]
-            depth[top + row, column] = np.float32(1) / value if invert else value
-            ids[top + row, column] = owners[row, column]
-        store(inverse, source + (width & -BLOCK), 0)
-        store(owners, source + (width & -BLOCK), NOTHING)
-    for at in range(0, lows.size, BLOCK):
-        store(lows, at, 0)
+        depth, ids = _row_of(images, top + row)
+        inverse, owners = _row_of((band.inverse, band.owners), row)
+        for column in range(0, rest, LANES):
+            prefetch(depth, column + AHEAD)
+            values = load_native(inverse, column)
+            store(depth, column, 1 / values if invert else values)
+            store(inverse, column, far)
+            if job == DEPTH_AND_IDS:
+                prefetch(ids, column + AHEAD)
+                store(ids, column, load_native(owners, column))
+                store(owners, column, nothing)
+        for column in range(rest, rest + (width & LANES - 1)):
+            depth[column] = np.float32(1) / inverse[column] if invert else inverse[column]
+            if job == DEPTH_AND_IDS:
+                ids[column] = owners[column]
+        store(inverse, rest, far)
+        store(owners, rest, nothing)
+    for block in range(len(band.lows)):
+        band.lows[block] = 0
 
 
 @kernel
-def draw(records: Any, count: int, depth: Floats32, ids: Ints32, first: bool, last: bool) -> None:
+def draw(
+    records: Any, count: int, depth: Floats32, ids: Ints32 | None, first: bool, last: bool
+) -> None:
     """Draw one batch of records. Between the first batch and the last, `depth` holds 1/z."""
+    if ids is None:  # decided while compiling; the stand-in for ids is never touched
+        job, images = DEPTH, (depth, depth.view(np.int32))
+    else:
+        job, images = DEPTH_AND_IDS, (depth, ids)
     height, width = depth.shape
     ends, entries = _sort_into_bands(records[1], count, height)
     band = _new_band(width)
@@ -106,9 +143,9 @@ def draw(records: Any, count: int, depth: Floats32, ids: Ints32, first: bool, la
         own = entries[ends[number] : ends[number + 1]]
         if first or last or len(own):
             if not first:
-                _read_band(depth, ids, top, (False, np.float32(0)), band)
-            draw_band(False, records, own, top, band)
-            _empty_band(depth, ids, top, last, band)
+                _read_band(job, images, top, np.float32(0), band)
+            draw_band(job, records, own, top, band, _row_of(images, top))
+            _empty_band(job, images, top, last, band)
 
 
 @kernel
@@ -125,10 +162,10 @@ def cast_shadows(
     for number, top in enumerate(range(0, height, ROWS)):
         own = entries[ends[number] : ends[number + 1]]
         if len(own):
-            _read_band(depth, ids, top, (True, np.float32(0 if at_infinity else np.nan)), band)
-            draw_band(True, records, own, top, band)
+            _read_band(SHADOWS, (depth, ids), top, np.float32(0 if at_infinity else np.nan), band)
+            draw_band(SHADOWS, records, own, top, band, _row_of((depth, ids), top + ROWS))
             for row in range(min(ROWS, height - top)):
-                marks, owners = hidden[top + row], band[1][row]
+                marks, owners = hidden[top + row], band.owners[row]
                 for column in range(width):
                     marks[column] |= owners[column] == HIDDEN
 
@@ -139,6 +176,7 @@ def count_alone(records: Any, width: int, height: int, counts: Ints) -> None:
     boxes = records[1]
     ends, entries = _sort_into_bands(boxes, len(boxes), height)
     band = _new_band(width)
+    itself = _row_of((band.inverse, band.owners), 0)
     for number, top in enumerate(range(0, height, ROWS)):
         stop, end = ends[number], ends[number + 1]
         while stop < end:
@@ -149,11 +187,11 @@ def count_alone(records: Any, width: int, height: int, counts: Ints) -> None:
                 left, right = min(left, box[LEFT]), max(right, box[RIGHT])
                 first, last = min(first, box[TOP]), max(last, box[BOTTOM])
                 stop += 1
-            draw_band(False, records, entries[start:stop], top, band)
+            draw_band(DEPTH_AND_IDS, records, entries[start:stop], top, band, itself)
             # Drawing spills over to the edges of blocks.
             for row in range(max(first - top, 0) & -BLOCK, min((last - top) | 7, ROWS - 1) + 1):
                 for column in range(left & -BLOCK, right + BLOCK):
                     is_in_image = (column < width) & (top + row < height)
-                    counts[owner] += is_in_image & (band[1][row, column] != NOTHING)
-                    band[0][row, column], band[1][row, column] = 0, NOTHING
-                    band[2][row >> 3, column >> 3] = 0
+                    counts[owner] += is_in_image & (band.owners[row, column] != NOTHING)
+                    band.inverse[row, column], band.owners[row, column] = 0, NOTHING
+                    band.lows[block_at(row, column)] = 0
