@@ -89,7 +89,7 @@ _define_operator(operator.ne, "!=", "!=")
 
 
 def _call(builder: Any, name: str, vectors: Any) -> Any:
-    """Call one of LLVM's functions of floats, lane by lane."""
+    """Call one of LLVM's functions, lane by lane."""
     shape = vectors[0].type
     full_name = f"llvm.{name}.v{shape.count}{shape.element.intrinsic_name}"
     declared = ir.FunctionType(shape, [shape] * len(vectors))
@@ -299,12 +299,8 @@ def _define_as_integers(_: Any, vector: Any, dtype: Any) -> Any:
 
 def _define_shift_in(_: Any, low: Any, high: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        shape = values[0].type
-        name = f"llvm.fshr.v{shape.count}{shape.element.intrinsic_name}"
-        declared = ir.FunctionType(shape, [shape] * 3)
-        function = cgutils.get_or_insert_function(builder.module, declared, name)
         counts = _spread(context, builder, values[2], count, low)
-        return builder.call(function, [values[1], values[0], counts])
+        return _call(builder, "fshr", [values[1], values[0], counts])
 
     return low(low, high, count), generate
 

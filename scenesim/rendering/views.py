@@ -11,6 +11,7 @@ from scenesim.jit import buffers
 from scenesim.rendering import native, traced
 
 Backend = Literal["native", "pyrender"]
+BACKENDS = get_args(Backend)
 
 
 def render(
@@ -30,7 +31,7 @@ def render(
     If the scene has sampled clutter, the camera must look only where that was sampled.
     """
     require_complete(scene, camera)
-    if backend not in get_args(Backend):
+    if backend not in BACKENDS:
         raise InputError(f"backend must be 'native' or 'pyrender', got {backend!r}")
     if out is not None:
         require_kind(out, View, "out")

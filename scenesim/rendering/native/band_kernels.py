@@ -80,7 +80,7 @@ def _hit(kind: int, a: Any, b: Any, c: Any, w: Any, bulge: Any) -> tuple[Any, An
     """Which rays hit, and 1/z where they do."""
     if kind != SPHERE:
         return covers(kind, a, b, c, w), w
-    height2 = w * w - (a * a + b * b) * np.copysign(np.float32(1), bulge)
+    height2 = multiply_add(w, w, multiply_add(a, a, b * b) * -np.copysign(np.float32(1), bulge))
     return height2 >= 0, w + sqrt(height2) * abs(bulge)
 
 

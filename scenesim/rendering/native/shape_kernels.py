@@ -7,7 +7,7 @@ triangle's edges from its corner p, or two radii of a disk.
 from typing import Any
 
 from scenesim.jit import inline
-from scenesim.jit.simd import absolute, maximum, minimum, spread, where
+from scenesim.jit.simd import absolute, maximum, minimum, multiply_add, spread, where
 from scenesim.rendering.native.vector_kernels import Vector, times
 
 SQUARE, DISK, TRIANGLE, SPHERE, PLANE, CUBOID = range(6)  # a cuboid only bounds a mesh
@@ -21,7 +21,7 @@ def covers(kind: int, s: Any, t: Any, rest: Any, one: Any) -> Any:
     if kind == SQUARE:
         return one >= maximum(absolute(s), absolute(t))
     if kind == DISK:
-        return one * one >= s * s + t * t
+        return one * one >= multiply_add(s, s, t * t)
     return minimum(minimum(s, t), rest) >= 0
 
 
