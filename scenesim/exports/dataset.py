@@ -15,6 +15,7 @@ from scenesim.exports.npz import Npz
 from scenesim.exports.options import Options
 from scenesim.formats.files import PathLike
 from scenesim.studies.files import load_study
+from scenesim.studies.keys import as_table
 from scenesim.studies.study import Study
 from scenesim.trials.stage import Look
 
@@ -42,17 +43,18 @@ class Dataset:
         set: Mapping[str, Any] | None = None,
         images_only: bool = False,
         sky_flow: bool = False,
+        backend: str | None = None,
         **look: Any,
     ) -> None:
-        top = {
-            key: value for key, value in (("scenes", scenes), ("seed", seed)) if value is not None
-        }
-        self.study = load_study(study, {**(set or {}), **top})
+        top_level = {"scenes": scenes, "seed": seed, "backend": backend}
+        given = {key: value for key, value in top_level.items() if value is not None}
+        self.study = load_study(study, {**as_table(set or {}, "set"), **given})
         simulation = simulation_of(self.study)
         simulation.check()
         look["shading"] = look.get("shading") or default_shading(self.study)
+        asked = Look(**look)
         with naming_scene(0):
-            complete = simulation.complete_look(Look(**look))
+            complete = simulation.complete_look(asked)
         self._options = Options(
             format="npz", look=complete, images_only=images_only, sky_flow=sky_flow
         )

@@ -31,6 +31,8 @@ def study_for_scoring(
     divisor: float | None,
 ) -> Study:
     """`study` is needed only where the export's study file cannot hold its functions."""
+    if kind not in (None, "stereo", "flow"):
+        raise InputError(f"kind must be 'stereo' or 'flow', got {kind!r}")
     try:
         record = json.loads((export / RECORD).read_bytes())
         scenes, identity, options = record["scenes"], record["identity"], record["options"]
@@ -50,13 +52,13 @@ def study_for_scoring(
     for name, folder in predictions.items():
         files = [_find_files(folder / own, scenes) for own in variant_folders(study)]
         paths = [Path(own.format(index)) for own in files for index in range(scenes)]
-        measures[f"measures.{name}"] = {
+        measures[name] = {
             "kind": f"{kind or _kind_of(paths[0])}_error",
             "predictions": {"files": files, "checksum": digest(list(map(Checksum.of_file, paths)))},
             "divisor": divisor,
             "shading": options["shading"],  # for the report's pictures
         }
-    return study.with_settings(measures)
+    return study.with_settings({"measures": measures})
 
 
 def name_folders(folders: list[Path]) -> dict[str, Path]:

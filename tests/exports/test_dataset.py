@@ -25,7 +25,7 @@ def assert_same(sample, other):
 def test_samples_in_any_order_are_the_exported_files(tmp_path):
     ss.export(STUDY, tmp_path, format="npz", shading="light", workers=1)
     files = ss.trial_table(STUDY, format="npz")["file"]
-    data = ss.Dataset(STUDY, shading="light")
+    data = ss.Dataset(STUDY, shading="light", backend="native")
     assert len(data) == len(list(data)) == len(files) == 4
     for row in (3, 0, np.int64(2), -3):
         assert_same(data[row], dict(np.load(tmp_path / files.iloc[row])))

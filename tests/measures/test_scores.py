@@ -238,6 +238,11 @@ def test_a_missing_spare_or_odd_file_is_named(export, tmp_path):
         with pytest.raises(ss.InputError, match=message):
             ss.score(folder, mine)
 
+    with pytest.raises(ss.InputError, match=r"the name 'raft\.v2' must be a letter"):
+        ss.score(folder, {"raft.v2": mine})
+    with pytest.raises(ss.InputError, match="kind must be 'stereo' or 'flow', got 'disparity'"):
+        ss.score(folder, mine, kind="disparity")
+
     good = np.load(mine / "000001.npy")
     np.save(mine / "000001.npy", 256 * scenes[1]["left_disparity"][0])
     refused(r"000001\.npy is about 256 times the truth")
