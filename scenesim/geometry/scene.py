@@ -17,7 +17,10 @@ Shapes: TypeAlias = "Shape | Iterable[Shapes]"
 
 @dataclass(frozen=True, eq=False, init=False)
 class Scene:
-    """Shapes whose objects are numbered from 0, in order. Lists and scenes within are flattened."""
+    """Shapes whose objects are numbered from 0, in order. Lists and scenes within are flattened.
+
+    Shapes keep the arrays that you give them, without copying, so do not change those afterwards.
+    """
 
     shapes: tuple[Shape, ...]
     """Its shapes, in order."""

@@ -45,14 +45,10 @@ class GeometryKey:
 
 
 class Shape:
-    """The traits that every shape takes as keywords.
-
-    Shapes are frozen, and `replace` gives a changed one. They keep the arrays that you give them,
-    without copying, so do not change those afterwards.
-    """
+    """The traits that all shapes share. Shapes are frozen: `replace` gives a changed one."""
 
     label: str
-    """The class of its objects, such as "leaf". The default is the kind of shape."""
+    """The class of its objects, such as "leaf". By default its kind, or for copies their mesh's."""
     name: str = ""
     """The object of a study that it belongs to."""
     color: Color | Floats = GREY
@@ -141,7 +137,7 @@ def _as_radii(radii: ArrayLike, count: int) -> Floats:
 class Disks(Scatter):
     """True disks: `centers` and `normals` of shape (n, 3), and `radii` of shape (n,), in metres.
 
-    One normal or one radius serves all. Like every shape, they take `label`, `color` and `motion`.
+    One normal or one radius serves all.
     """
 
     centers: Floats
