@@ -5,7 +5,7 @@ Each job imports its own libraries, after its study has been checked.
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
@@ -14,9 +14,12 @@ from scenesim.formats.files import PathLike
 from scenesim.output.folder import OutputFolder, as_file_name
 from scenesim.rendering.pictures import LIGHT, Shading
 from scenesim.reporting import FigureFormat, check_format
+from scenesim.reporting.sharing import make_report, prepare_report
 from scenesim.runs.folder import RESULTS, run_folder
 from scenesim.runs.identity import digest
 from scenesim.runs.plan import Plan, make_job
+from scenesim.runs.rehearsal import rehearsal_of
+from scenesim.runs.second_process import NO_PROCESS, SecondProcess
 from scenesim.studies.files import load_study
 from scenesim.studies.given import as_measures
 from scenesim.studies.keys import as_table
@@ -125,36 +128,53 @@ def _run(
         out = Path(parent, f"{as_file_name(study.name)}-{digest(plan.identity)[:8]}")
     folder = None if out is None else OutputFolder(out, RESULTS).path
 
-    from scenesim.reporting.progress import console, progress_bar
-    from scenesim.runs.runner import run_plan
     from scenesim.runs.workers import Workers
 
-    if progress and (understood := plan.source.describe()):
-        console().print(understood)
-    goal = None
-    if precision is not None:
-        from scenesim.reporting.precision import AnnouncedGoal, describe_precision
+    places, has_report = Workers(workers, client), folder is not None and report
+    with SecondProcess(is_allowed=places.cores > 1) as second:
+        # A table holds its measure, so a user's function would have to be imported there.
+        partner = prepare_report(second) if has_report and not study.has_users_code else NO_PROCESS
 
-        goal = AnnouncedGoal(precision, plan, partial(_note, progress))
-    with progress_bar(progress, folder) as advance:
-        results = run_plan(plan, folder, Workers(workers, client), advance, make, goal)
-    if goal and not goal.is_met and not (progress and folder and report):
-        _note(progress, describe_precision(goal.record()))
-    if folder is not None and report:
-        from scenesim.reporting.report import write_report
+        from scenesim.jit import announcing_compilation
+        from scenesim.reporting.progress import console, progress_bar
+        from scenesim.runs.runner import run_plan
 
-        write_report(folder, results, figure_format, progress, plan.study)
+        if progress and (understood := plan.source.describe()):
+            console().print(understood)
+        goal = None
+        if precision is not None:
+            from scenesim.reporting.precision import AnnouncedGoal, describe_precision
+
+            goal = AnnouncedGoal(precision, plan, partial(_note, progress))
+        rehearse = cache(lambda: second.offer(rehearsal_of(plan)))
+        with progress_bar(progress, folder) as advance, announcing_compilation(rehearse):
+            results = run_plan(plan, folder, places, advance, make, goal)
+        if goal and not goal.is_met and not (progress and has_report):
+            _note(progress, describe_precision(goal.record()))
+        if folder is not None and report:
+            make_report(folder, results, figure_format, progress, partner, plan.study)
     return results
 
 
 def report(
-    folder: PathLike, figure_format: FigureFormat = "png", *, progress: bool = False
+    folder: PathLike,
+    figure_format: FigureFormat = "png",
+    *,
+    workers: int | None = None,
+    progress: bool = False,
 ) -> "Comparison":
     """Redraw the tables, figures and page of a finished or partial run."""
-    from scenesim.reporting.report import write_report
-    from scenesim.runs.opening import open_results
+    check_format(figure_format)
 
-    return write_report(run_folder(folder), open_results(folder), figure_format, progress)
+    from scenesim.runs.workers import Workers
+
+    with SecondProcess(is_allowed=Workers(workers).cores > 1) as second:
+        partner = prepare_report(second)
+
+        from scenesim.runs.opening import open_results
+
+        results = open_results(folder)
+        return make_report(run_folder(folder), results, figure_format, progress, partner)
 
 
 def preview(

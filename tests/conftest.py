@@ -15,14 +15,14 @@ providers._get_local_constants = lambda: providers._local_constants
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
     """Run the command line in this process, in an empty folder: gives (status, output, errors)."""
-    from scenesim.cli import main
+    from scenesim.cli import run_command
 
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments):
         monkeypatch.setattr("sys.argv", ["scenesim", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            main()
+            run_command()
         return stop.value.code, *capsys.readouterr()
 
     return call

@@ -1,7 +1,5 @@
 """The command line. Commands import what they need when they run, so that help is instant."""
 
-import atexit
-import gc
 import io
 import sys
 import warnings
@@ -11,6 +9,7 @@ import typer
 
 from scenesim.cli import choices, data, export, observer, studies
 from scenesim.errors import InputError, SceneError
+from scenesim.runs.process import dedicate_process
 
 app = typer.Typer(
     help="Monte Carlo scenes for the study of visibility, stereo and optic flow. "
@@ -37,10 +36,13 @@ app.command("fit-choices")(choices.fit_choices)
 
 
 def main() -> None:
+    """Run a command, in a process that does nothing else."""
+    dedicate_process(needs_dask=any(word.startswith("--scheduler") for word in sys.argv))
+    run_command()
+
+
+def run_command() -> None:
     """Exit with 0 on success, 2 on bad input, and 1 if the work itself failed."""
-    # Importing and compiling make many objects that last, and each full collection visits them all.
-    gc.set_threshold(2000, 10, 100)
-    atexit.register(gc.freeze)  # a last collection of every library's objects only delays the exit
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a title may not fit the locale

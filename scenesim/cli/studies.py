@@ -105,9 +105,11 @@ def preview(
     print(*written, sep="\n")
 
 
-def report(folder: options.RunFolder, figures: options.Figures = "png") -> None:
+def report(
+    folder: options.RunFolder, workers: options.Cores = None, figures: options.Figures = "png"
+) -> None:
     """Redraw the report of a finished or partial run."""
-    ss.report(folder, figures, progress=True)
+    ss.report(folder, figures, workers=workers, progress=True)
 
 
 def measure(

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads `optimize` and `interpolate` only for a study that has a task
 from numpy.typing import ArrayLike
-from scipy import interpolate, optimize, special
+from scipy import special
 
 from scenesim.geometry.arrays import Bools, Floats
 
@@ -103,7 +104,7 @@ class _Answers:
             here, *beside = self.cost(parameters[:, None] + steps)
             return here, (beside - here) / 1e-7
 
-        result = optimize.minimize(with_gradient, start, jac=True, bounds=bounds)
+        result = scipy.optimize.minimize(with_gradient, start, jac=True, bounds=bounds)
         return result.x, float(result.fun)
 
     def profile(self, log_threshold: float) -> float:
@@ -178,7 +179,7 @@ def _end(excess: Callable[[float], float], inside: float, outwards: Floats) -> f
         if excess(beyond) > 0:
             if excess(inside) >= 0:  # the search from the grid fell short of the best fit
                 return math.exp(beyond)
-            return math.exp(optimize.brentq(excess, inside, beyond, xtol=1e-4))
+            return math.exp(scipy.optimize.brentq(excess, inside, beyond, xtol=1e-4))
         inside = beyond
     return None
 
@@ -220,7 +221,7 @@ def _interpolate(answers: _Answers, confidence: float, spread: Floats | None) ->
     knots, shares = np.append(0, answers.differences), np.append(0.5, answers.shares)
     dense = np.linspace(knots[:-1], knots[1:], 500).T.ravel()
     nudges = np.diag(np.append(0, np.full(len(answers.shares), 1e-6)))  # none, then each in turn
-    cubics = interpolate.PchipInterpolator(knots, shares[:, None] + nudges)(dense)
+    cubics = scipy.interpolate.PchipInterpolator(knots, shares[:, None] + nudges)(dense)
     curve, weights = cubics[:, 0], (cubics[:, 1:] - cubics[:, :1]) / 1e-6
     of_one = np.diag(answers.shares * (1 - answers.shares)) if spread is None else spread
     error = np.sqrt(((weights @ (of_one / answers.trials)) * weights).sum(axis=1).clip(0))

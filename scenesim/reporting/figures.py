@@ -82,6 +82,19 @@ def plot(
             _draw_panel(table, frame, ax, (x, series), show, labels)
             keep_as_text([ax.xaxis.label, ax.yaxis.label])
             return figure_of(ax)
+    return plot_table(table, frame, labels, x, series)
+
+
+def plot_table(
+    table: Table,
+    frame: pd.DataFrame,
+    labels: Labels,
+    x: str | None = None,
+    series: str | None = None,
+) -> Figure:
+    """Draw some rows of a table in a figure of their own. Psychometric functions need more."""
+    assert table.plot is not None
+    with styled():
         if table.plot.kind == "curve":
             figure = _curve_figure(table, frame, assign_roles(table, frame, x, series, labels))
         elif table.plot.kind == "polar":

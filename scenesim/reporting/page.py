@@ -1,5 +1,6 @@
 """The report's page: the verdict and the figures first, and then what backs them."""
 
+import base64
 from importlib import resources
 from typing import NamedTuple
 
@@ -17,7 +18,11 @@ OPEN_ROWS = 24  # of a table that stands among the figures
 
 class Picture(NamedTuple):
     data: str  # a PNG file, in base 64
-    width: int
+    width: int  # in the page's pixels
+
+    @classmethod
+    def of(cls, png: bytes, inches: float) -> "Picture":
+        return cls(base64.b64encode(png).decode(), round(96 * inches))
 
 
 class Section(NamedTuple):

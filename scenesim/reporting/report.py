@@ -1,45 +1,54 @@
 """Everything in a run's folder that is drawn from its results."""
 
-import base64
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import xarray as xr
 from matplotlib.figure import Figure
 
-from scenesim.comparison.compare import Comparison, compare
+from scenesim.comparison.compare import Comparison
 from scenesim.comparison.responses import response_blocks
+from scenesim.comparison.tables import Table
 from scenesim.errors import InputError
 from scenesim.formats.tables import write_table
 from scenesim.output.folder import OutputFolder
-from scenesim.reporting import FigureFormat, check_format
-from scenesim.reporting.figures import plot
+from scenesim.reporting import FigureFormat
+from scenesim.reporting.figures import plot, plot_table
+from scenesim.reporting.labels import Labels
 from scenesim.reporting.page import Picture, make_page
 from scenesim.reporting.scenes import plot_scene
 from scenesim.reporting.skies import plot_skies
 from scenesim.reporting.stimuli import plot_stimuli
-from scenesim.reporting.style import save_figure
-from scenesim.reporting.terminal import print_verdicts
+from scenesim.reporting.style import FigureFiles, as_files, formats_to_save, save_figure
 from scenesim.runs.folder import REPORT
+from scenesim.runs.second_process import SecondProcess
 from scenesim.studies.study import Study
 
 
 def write_report(
     folder: Path,
-    results: xr.DataTree,
+    comparison: Comparison,
     figure_format: FigureFormat,
-    shown: bool,
+    second: SecondProcess,
     study: Study | None = None,
-) -> Comparison:
+) -> None:
     """Write the tables, summary, figures and page. `study` can draw what its file cannot."""
-    check_format(figure_format)
-    comparison = compare(results)
     with OutputFolder(folder, REPORT) as output:
 
         def embed(name: str, figure: Figure) -> Picture:
-            save_figure(figure, output, f"figures/{name}", figure_format)
-            return Picture(_encode(folder, name), round(96 * figure.get_figwidth()))
+            return _picture(save_figure(figure, output, f"figures/{name}", figure_format))
 
+        offered: dict[str, Callable[[], FigureFiles]] = {}
+        figures, labels = {}, Labels(comparison.study)
+        for name, table in comparison.tables.items():
+            if not table.plot or table.frame["mean"].isna().all():
+                continue
+            if table.plot.kind == "psychometric":  # it draws on other tables too
+                figures[name] = embed(name, plot(comparison, name))
+            else:
+                formats = formats_to_save(output, f"figures/{name}", figure_format)
+                offered[name] = second.offer(partial(_draw_table, table, labels, formats))
         _write_numbers(comparison, output)
         try:
             first = study.trial(0) if study else comparison.run.first_trial()
@@ -48,32 +57,37 @@ def write_report(
             scene, no_scene = embed("scene", figure), ""
         except InputError as error:
             scene, no_scene = None, str(error)
-        figures = {
-            name: embed(name, plot(comparison, name))
-            for name, table in comparison.tables.items()
-            if table.plot and table.frame["mean"].notna().any()
-        }
-        error_maps = {}
-        for name, measure in comparison.study.variants[0].measures.items():
-            if not measure.is_score:
-                continue
-            from scenesim.reporting.error_maps import WIDTH, plot_error_maps
-
-            try:
-                figure = plot_error_maps(comparison, name, study or comparison.run.study)
-                error_maps[name] = embed(f"{name}.errors", figure)
-            except InputError:  # the algorithm is no longer at hand, but its figure may be
-                if (folder / "figures" / f"{name}.errors.png").is_file():
-                    error_maps[name] = Picture(_encode(folder, f"{name}.errors"), round(96 * WIDTH))
+        error_maps = _error_maps(comparison, study or comparison.run.study, folder, embed)
+        for name in reversed(offered):  # from the last, until the two processes meet
+            files = offered[name]()
+            files.write(output, f"figures/{name}")
+            figures[name] = _picture(files)
         output.write("report.html", make_page(comparison, figures, scene, no_scene, error_maps))
-    if shown:
-        print_verdicts(comparison)
-        print(f"Report: {folder / 'report.html'}")
-    return comparison
 
 
-def _encode(folder: Path, name: str) -> str:
-    return base64.b64encode((folder / "figures" / f"{name}.png").read_bytes()).decode()
+def _draw_table(table: Table, labels: Labels, formats: list[str]) -> FigureFiles:
+    return as_files(plot_table(table, table.frame, labels), formats)
+
+
+def _picture(files: FigureFiles) -> Picture:
+    return Picture.of(files.contents["png"], files.inches)
+
+
+def _error_maps(
+    comparison: Comparison, study: Study, folder: Path, embed: Callable[[str, Figure], Picture]
+) -> dict[str, Picture]:
+    pictures = {}
+    for name, measure in comparison.study.variants[0].measures.items():
+        if not measure.is_score:
+            continue
+        from scenesim.reporting.error_maps import WIDTH, plot_error_maps
+
+        try:
+            pictures[name] = embed(f"{name}.errors", plot_error_maps(comparison, name, study))
+        except InputError:  # the algorithm is no longer at hand, but its figure may be
+            if (earlier := folder / "figures" / f"{name}.errors.png").is_file():
+                pictures[name] = Picture.of(earlier.read_bytes(), WIDTH)
+    return pictures
 
 
 def _write_numbers(comparison: Comparison, output: OutputFolder) -> None:

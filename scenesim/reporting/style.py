@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -84,11 +84,36 @@ def ordered_colors(count: int) -> list[Any]:
     return [scale(0.8 * at / max(1, count - 1)) for at in range(count)]
 
 
-def save_figure(figure: Figure, folder: OutputFolder, stem: str, also: str = "png") -> None:
-    """Save a PNG, and `also` another format. Those saved earlier are redrawn, not left stale."""
-    for suffix in get_args(FigureFormat):
-        name = f"{stem}.{suffix}"
-        if suffix in ("png", also) or name in folder.manifest.files:
-            quick: Any = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
-            with styled(), folder.draft(name) as draft:
-                figure.savefig(draft, format=suffix, dpi=DPI, **quick)
+class FigureFiles(NamedTuple):
+    contents: dict[str, bytes]  # by format
+    inches: float  # across
+
+    def write(self, folder: OutputFolder, stem: str) -> None:
+        for suffix, content in self.contents.items():
+            folder.write(f"{stem}.{suffix}", content)
+
+
+def formats_to_save(folder: OutputFolder, stem: str, also: str) -> list[str]:
+    """Return PNG, and `also` another format. Those saved earlier are redrawn, not left stale."""
+    return [
+        suffix
+        for suffix in get_args(FigureFormat)
+        if suffix in ("png", also) or f"{stem}.{suffix}" in folder.manifest.files
+    ]
+
+
+def as_files(figure: Figure, formats: Iterable[str]) -> FigureFiles:
+    contents = {}
+    for suffix in formats:
+        file = io.BytesIO()
+        quick: Any = {"pil_kwargs": {"compress_level": 2}} if suffix == "png" else {}
+        with styled():
+            figure.savefig(file, format=suffix, dpi=DPI, **quick)
+        contents[suffix] = file.getvalue()
+    return FigureFiles(contents, figure.get_figwidth())
+
+
+def save_figure(figure: Figure, folder: OutputFolder, stem: str, also: str = "png") -> FigureFiles:
+    files = as_files(figure, formats_to_save(folder, stem, also))
+    files.write(folder, stem)
+    return files

@@ -55,6 +55,11 @@ class Workers:
         if self.count is not None and self.client is not None:
             raise InputError("give workers or a Dask scheduler, not both: a cluster has its own")
 
+    @property
+    def cores(self) -> int:
+        """How many of this computer's cores may be used."""
+        return self.count or int(loky.cpu_count())
+
     def map(
         self, make: Make[Result], study: Study, scenes: Scenes
     ) -> Generator[Result, None, None]:
@@ -65,7 +70,7 @@ class Workers:
         try:
             with threadpool_limits(1):
                 if self.client is None:
-                    results = _on_cores(self.count or loky.cpu_count(), make, study, queue)
+                    results = _on_cores(self.cores, make, study, queue)
                     yield from _while_files_stay(study, results)
                 else:
                     yield from _on_cluster(self.client, make, study, queue)

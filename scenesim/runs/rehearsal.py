@@ -1,0 +1,34 @@
+"""Compile a study's counting kernels in a second process, while the first compiles the renderer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from scenesim.geometry import Scene, View
+from scenesim.measures.base import Measure
+from scenesim.runs.plan import Plan
+from scenesim.trials.setup import Data, Frame, Setup
+from scenesim.trials.stage import Stage
+from scenesim.trials.trial import Trial
+
+SIDE = 1024  # pixels, at most
+
+
+def rehearsal_of(plan: Plan) -> Callable[[], None]:
+    """Return a job that measures an empty scene, and so leaves those kernels in the cache."""
+    measures = [each for each in plan.variants[0].measures.values() if each.is_compiled]
+    setup = plan.setups[0]
+    return partial(_rehearse, setup.frames[0].shrink(SIDE), setup.provides, measures)
+
+
+def _rehearse(frame: Frame, provides: Data, measures: list[Measure]) -> None:
+    setup, camera = Setup((frame,), provides), frame.camera
+    sky = np.full(camera.shape, np.inf, np.float32), np.full(camera.shape, -1, np.int32)
+    # With these given, nothing is rendered.
+    images = {"view": View(*sky, camera, exact=True), "hidden": np.zeros(camera.shape, np.bool_)}
+    trial = Trial(Stage(setup, np.random.default_rng, Scene, recall=lambda *_: images), 0)
+    for measure in reversed(measures):  # the first process begins at the other end
+        with suppress(Exception):  # it may need objects, and the first process will compile it
+            measure.count(trial)
