@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from scenesim.geometry.arrays import Floats, Ints
+from scenesim.geometry.arrays import Bools, Floats, Ints
 from scenesim.theory.medium import Prediction
 
 MIN_SCENES = 10
@@ -90,9 +90,12 @@ class Evidence:
         )
         self._available = int(rank.max(initial=-1)) + 1
         self.contrasts = sum(self._splits(scenes))
-        columns, first = max(self.contrasts, 1), 0
+        # The finest split is summed even if it is not tested, to tell what more scenes would do.
+        splits = sorted({*self._splits(scenes), *self._splits(MAX_PARTS * SCENES_PER_PART)})
+        self._parts = np.repeat(splits, splits) if splits else np.ones(1)  # of each column's split
+        columns, first = len(self._parts), 0
         self._weights = np.zeros((value.size, columns))
-        for parts in self._splits(scenes):
+        for parts in splits:
             self._weights[covered, first + rank * parts // self._available] = 1
             first += parts
         self._cells = np.maximum(self._weights.sum(axis=0), 1)
@@ -109,6 +112,10 @@ class Evidence:
         finest = min(self._available, MAX_PARTS, scenes // SCENES_PER_PART)
         # The halves show an error that is spread thinly over many cells.
         return [parts for parts in sorted({2, finest}) if 0 < parts <= finest]
+
+    def _is_tested(self, scenes: int) -> Bools:
+        """Return which columns a run of so many scenes could test."""
+        return np.asarray(self._parts <= max(self._splits(scenes), default=0))
 
     def add(self, above: Floats, below: Floats) -> None:
         """Add scenes: the numerators and denominators of the cells, each (scenes, cells)."""
@@ -144,7 +151,7 @@ class Evidence:
         )
 
     def outcome(self) -> Outcome:
-        tried = self._most_tries > 0
+        tried = (self._most_tries > 0) & self._is_tested(self.scenes)
         sums = Sums(*(each[tried] for each in self._sums()))
         by_t = 2 * special.stdtr(self.scenes - 1, -_t_statistic(sums, self.scenes))
         is_common = sums.effective_scenes > COMMON
@@ -177,7 +184,7 @@ class Evidence:
         freedom, effective = scenes - 1, growth * own.effective_scenes
         critical = -special.stdtrit(freedom, level / sum(self._splits(scenes)) / 2)
         is_sure = (effective > SURELY_COMMON) & (t * _luckiest_scatter(effective) > critical)
-        best = np.where(is_sure, t, 0).max(axis=-1)
+        best = np.where(is_sure & self._is_tested(scenes), t, 0).max(axis=-1)
         # The noncentral t distribution is nearly normal, with this spread.
         spread = np.sqrt(1 + critical**2 / (2 * freedom))
         return np.asarray(special.ndtr((best.min(axis=0) - critical) / spread))

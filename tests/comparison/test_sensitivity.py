@@ -57,6 +57,15 @@ def test_the_formulas_accuracy_counts_twice_and_no_scenes_make_up_for_it():
     assert sensitivity.scenes_needed is None
 
 
+def test_more_scenes_are_asked_for_if_only_their_finer_contrasts_would_see_an_error():
+    """The formula is rough in each half of the table, but exact in its first cell."""
+    expected, accuracy = np.full(20, 0.02), np.append(0, np.full(19, 0.004))
+    few, many = (np.tile(scatter(0.02, 1e-4, scenes)[:, None], 20) for scenes in (12, 100))
+    verdict, sensitivity = judged(few, expected, accuracy)
+    assert (verdict, sensitivity.scenes_needed) == ("untested", 100)
+    assert judged(many, expected, accuracy)[0] == "consistent"
+
+
 def test_a_share_and_its_opposite_are_equally_well_tested():
     shares = scatter(0.05, 0.02, 20)
     assert judged(shares, 0.05) == judged(1 - shares, 0.95)
