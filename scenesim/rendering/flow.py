@@ -6,6 +6,7 @@ go through kernels, and other lenses through `lens_flow`.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -13,13 +14,15 @@ from numpy.typing import DTypeLike
 
 from scenesim.errors import InputError
 from scenesim.geometry import Camera, Motion, Scene, View, pose
-from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints32, require_kind
+from scenesim.geometry.arrays import Bools, Floats, Floats32, require_kind
 from scenesim.geometry.motion import STILL, as_motion
 from scenesim.jit import buffers
 from scenesim.rendering import lens_flow, native, traced
 from scenesim.rendering.flow_kernels import fill_flow, mark_leaving
 from scenesim.rendering.lens_flow import Body
 from scenesim.rendering.views import camera_of, checked_image, exact_images, require_complete
+
+KernelBody = tuple[tuple[int, int], Floats32, np.float32]  # as `flow_kernels` describes
 
 
 def optic_flow(
@@ -48,7 +51,9 @@ def optic_flow(
     flow = buffers.empty((*camera.shape, 2), np.float32) if out is None else out
     checked_image(flow, camera, np.float32, (2,))
     if camera.is_pinhole:
-        _fill(*images, camera, relative, 0, flow)
+        changes = [(owners, _in_pixels(change, camera)) for owners, change in relative]
+        for body in _passes(changes, 0):
+            fill_flow(*images, _slopes(camera), body, flow)
     else:
         lens_flow.fill_velocities(camera, images, relative, flow)
     if sky:
@@ -69,7 +74,9 @@ def displacement(scene: Scene, view: View, camera: Camera, later: Scene | None =
     if not _are_pinholes(source, camera):
         return _displace(scene, view, camera, steps)[0]
     flow = buffers.empty((*source.shape, 2), np.float32)
-    _fill(*exact_images(scene, view), source, _changes(source, camera, steps), 1 / source.fx, flow)
+    images = exact_images(scene, view)
+    for body in _passes_to(source, camera, steps):
+        fill_flow(*images, _slopes(source), body, flow)
     return flow
 
 
@@ -86,9 +93,8 @@ def out_of_view(scene: Scene, view: View, camera: Camera, later: Scene | None = 
     if not _are_pinholes(source, camera):
         return _displace(scene, view, camera, steps)[1]
     images = exact_images(scene, view)
-    gone = buffers.zeros(source.shape, np.bool_)
-    for owners, change in _changes(source, camera, steps):
-        body = _kernel_body(owners, change, source, 1 / source.fx)
+    gone = buffers.empty(source.shape, np.bool_)
+    for body in _passes_to(source, camera, steps):
         mark_leaving(*images, _slopes(source), body, camera.resolution, gone)
     return gone
 
@@ -181,25 +187,33 @@ def _displace(
     return lens_flow.displace(view.camera, exact_images(scene, view), to_camera, camera)
 
 
-def _changes(source: Camera, camera: Camera, steps: list[Body]) -> list[Body]:
-    """The change of each body's points that would make the source's image the camera's."""
-    lens = np.eye(4)
+def _passes(changes: list[tuple[tuple[int, int], Floats32]], step: float) -> Iterator[KernelBody]:
+    """The first pass is for all pixels, and each later one overwrites those of its own body."""
+    for index, (owners, change) in enumerate(changes or [((0, 0), np.zeros((4, 4), np.float32))]):
+        yield owners if index else (-1, 0), change, np.float32(step)
+
+
+def _passes_to(source: Camera, camera: Camera, steps: list[Body]) -> Iterator[KernelBody]:
+    changes = [(owners, _change(source, camera, step.tobytes())) for owners, step in steps]
+    return _passes(changes, 1 / source.fx)
+
+
+@lru_cache(maxsize=64)  # every scene of a study asks for the same
+def _change(source: Camera, camera: Camera, packed_step: bytes) -> Floats32:
+    """The change of a body's points that would make the source's image the camera's."""
+    lens, step = np.eye(4), np.frombuffer(packed_step).reshape(4, 4)
     lens[:2, :2] *= np.divide(camera.focal_xy, source.focal_xy)
     lens[:2, 2] = source.slopes_at(camera.principal_point)
-    return [
-        (owners, lens @ camera.camera_from_world @ step @ source.world_from_camera - pose.IDENTITY)
-        for owners, step in steps
-    ]
+    change = lens @ camera.camera_from_world @ step @ source.world_from_camera - pose.IDENTITY
+    return _in_pixels(change, source)
 
 
-def _kernel_body(
-    owners: tuple[int, int], change: Floats, camera: Camera, step: float
-) -> tuple[tuple[int, int], Floats32, np.float32]:
+def _in_pixels(change: Floats, camera: Camera) -> Floats32:
     stretch = np.array([1, camera.pixel_aspect, 1, 1])
-    stretched = stretch[:, None] * change / stretch
-    return owners, (stretched * camera.fx).astype(np.float32), np.float32(step)
+    return np.asarray(stretch[:, None] * change / stretch * camera.fx, np.float32)
 
 
+@lru_cache(maxsize=16)
 def _slopes(camera: Camera) -> tuple[Floats32, ...]:
     x, y = camera.slopes()
     return x.astype(np.float32), (y * camera.pixel_aspect).astype(np.float32)
@@ -221,11 +235,3 @@ def _bodies(scene: Scene, matrices: list[Floats]) -> Iterator[Body]:
     for _, run in groupby(range(len(matrices)), key=lambda index: matrices[index].tobytes()):
         members = list(run)
         yield (scene.first_ids[members[0]], scene.first_ids[members[-1] + 1]), matrices[members[0]]
-
-
-def _fill(
-    depth: Floats32, ids: Ints32, camera: Camera, bodies: list[Body], step: float, flow: Floats32
-) -> None:
-    for index, (owners, change) in enumerate(bodies or [((0, 0), np.zeros((4, 4)))]):
-        body = _kernel_body(owners if index else (-1, 0), change, camera, step)
-        fill_flow(depth, ids, _slopes(camera), body, flow)

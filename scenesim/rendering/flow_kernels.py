@@ -12,7 +12,9 @@ import numpy as np
 
 from scenesim.geometry.arrays import Bools, Floats32, Ints32
 from scenesim.jit import inline, kernel
-from scenesim.jit.simd import load, minimum, store, where
+from scenesim.jit.simd import as_integers, load_wide, minimum, store
+
+LANES = 16  # of float32 in a wide vector
 
 
 @inline
@@ -59,21 +61,26 @@ def mark_leaving(
 ) -> None:
     """Mark the body's points that end up outside an image of this size, or behind its camera."""
     (xs, ys), ((first, stop), change, step), (width, height) = slopes, body, size
-    padded = np.zeros((3, len(xs) + 8), np.float32)
-    slope, middles, line = padded[0], padded[1], padded[2]
+    padded = np.zeros((3, len(xs) + LANES), np.float32)
+    slope, middles, rest = padded[0], padded[1], padded[2]
+    line, in_vectors = np.empty(len(xs) + LANES, np.uint8), len(xs) & -LANES
     for column in range(len(xs)):
         slope[column], middles[column] = xs[column], column + 0.5
     for row in range(len(ys)):
         y, depths, seen, marks = ys[row], depth[row], ids[row], gone[row]
         terms = _row_terms(change, y)
-        for column in range(len(xs) & -8, len(xs)):
-            line[column] = depths[column]
-        for at in range(0, len(xs), 8):
-            w = 1 / (load(depths, at) if at + 8 <= len(xs) else load(line, at))
-            u, v, ahead = _flow(terms, step, load(slope, at), y, w)
-            u, v = u + load(middles, at) * ahead, v + (row + 0.5) * ahead
+        for column in range(in_vectors, len(xs)):
+            rest[column - in_vectors] = depths[column]
+        for at in range(0, len(xs), LANES):
+            w = 1 / (load_wide(depths, at) if at < in_vectors else load_wide(rest, 0))
+            u, v, ahead = _flow(terms, step, load_wide(slope, at), y, w)
+            u, v = u + load_wide(middles, at) * ahead, v + (row + 0.5) * ahead
             is_inside = (minimum(u, v) >= 0) & (width * ahead > u) & (height * ahead > v)
-            store(line, at, where(is_inside, 0, w))
-        for column in range(len(xs)):
-            is_mine = (seen[column] >= np.int32(first)) & (seen[column] < np.int32(stop))
-            marks[column] |= is_mine & (line[column] != 0)
+            store(line, at, 1 - as_integers(is_inside | (w == 0), np.uint8))
+        if first < 0:
+            for column in range(len(xs)):
+                marks[column] = line[column]
+        else:
+            for column in range(len(xs)):
+                is_mine = (seen[column] >= np.int32(first)) & (seen[column] < np.int32(stop))
+                marks[column] = line[column] != 0 if is_mine else marks[column]
