@@ -16,8 +16,8 @@ class ByClass(NamedTuple):
 
     @classmethod
     def of(cls, counts: Ints) -> "ByClass":
-        return cls(counts[0], counts[1:-3], *counts[-3:])
+        return cls(counts[0], counts[1:-3], counts[-3], counts[-2], counts[-1])
 
     @property
     def known(self) -> int:
-        return int((self.nearer + self.beyond + self.escaped).sum() + self.in_bins.sum())
+        return int(self.nearer + self.in_bins.sum() + self.beyond + self.escaped)

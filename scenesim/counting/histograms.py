@@ -6,7 +6,7 @@ the last three are beyond (finite, from the last edge on), escaped (inf) and unk
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scenesim.counting import histogram_kernels
 from scenesim.counting.classes import ByClass
 from scenesim.counting.histogram_kernels import Classes
-from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_limits
+from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_limits, for_kernels
 from scenesim.errors import InputError
 from scenesim.geometry.arrays import Bools, Floats32, Ints
 from scenesim.jit import buffers
@@ -47,10 +47,8 @@ class Binned:
         """Count all pixels, the decided ones, the hidden among those, and the ones `outside`."""
         flags = [hidden, outside, undecided]
         counts = self.counts(within, [flag for flag in flags if flag is not None])
-        counts = counts.reshape(self.size, *(1 if flag is None else 2 for flag in flags))
-        decided = counts[..., 0]
-        parts = counts, decided, decided[:, 1], counts[:, :, 1:]
-        return [ByClass.of(part.sum(axis=tuple(range(1, part.ndim)))) for part in parts]
+        parts = _parts_for_other_eye(outside is not None, undecided is not None)
+        return list(map(ByClass.of, parts @ counts.reshape(self.size, -1).T))
 
     def pairs(
         self, step: tuple[int, int], ids: ArrayLike | None = None, within: Part = WHOLE
@@ -82,10 +80,17 @@ class Binned:
         return np.maximum(self.classes, ~mask * np.uint16(self.size))
 
     def _matching(self, image: ArrayLike, dtype: type, name: str) -> np.ndarray:
-        array = np.require(image, dtype, ["C", "W"])
+        array = for_kernels(image, dtype)
         if array.shape != self.classes.shape:
             raise InputError(f"{name} must have shape {self.classes.shape}, got {array.shape}")
         return array
+
+
+@cache
+def _parts_for_other_eye(has_outside: bool, has_undecided: bool) -> Ints:
+    """For each result of `Binned.for_other_eye`, 1 for the combinations of flags that it counts."""
+    hidden, outside, undecided = np.indices((2, 1 + has_outside, 1 + has_undecided)).reshape(3, -1)
+    return np.array([np.ones_like(hidden), 1 - undecided, hidden * (1 - undecided), outside])
 
 
 def _flat(image: np.ndarray, step: int = 1) -> np.ndarray:

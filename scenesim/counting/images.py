@@ -1,7 +1,10 @@
 """What all measures share: depth images, and the parts of them that are measured."""
 
+import reprlib
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scenesim.errors import InputError
 from scenesim.geometry.arrays import Bools, Floats32
@@ -11,10 +14,16 @@ Part = Box | Bools  # or an image that is true on the pixels; either way, image[
 WHOLE: Box = (slice(None), slice(None))
 
 
+def for_kernels(image: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Return an array in the one layout for which kernels are compiled."""
+    array = np.asarray(image, dtype)
+    return array if array.flags.carray else array.copy()
+
+
 def as_depth(depth: ArrayLike, shape: tuple[int, int] | None = None) -> Floats32:
     """Return a depth image as contiguous float32, of the camera's `shape` if that is given."""
     try:
-        image = np.require(depth, np.float32, ["C", "W"])
+        image = for_kernels(depth, np.float32)
     except (TypeError, ValueError):
         kind = type(depth).__name__
         raise InputError(f"depth must be an array, such as view.depth, got {kind}") from None
@@ -48,10 +57,12 @@ def box_around(part: Part, shape: tuple[int, ...], margin: int = 0) -> Box:
 
 def box_limits(part: Part, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
     """Return the top, bottom, left and right of a part, the second of each being outside it."""
-    box = box_around(part, shape)
-    (top, bottom, down), (left, right, across) = (
-        span.indices(size) for span, size in zip(box, shape, strict=True)
-    )
-    if (down, across) != (1, 1):
-        raise InputError(f"within must be two slices without steps, got {box!r}")
+    match box_around(part, shape):
+        case slice(step=None | 1) as rows, slice(step=None | 1) as columns:
+            (top, bottom, _), (left, right, _) = rows.indices(shape[0]), columns.indices(shape[1])
+        case _:
+            raise InputError(
+                "within must be two slices without steps, as in np.s_[:100, 50:], or an array of "
+                f"booleans, got {reprlib.repr(part)}"
+            )
     return top, max(top, bottom), left, max(left, right)

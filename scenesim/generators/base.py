@@ -109,6 +109,11 @@ class Generator(Settings):
         """What else is equal for generators whose shapes also have the same colours."""
         return None
 
+    @property
+    def fixed_shapes(self) -> Scene | None:
+        """What `build` gives, if that is the same for all cameras and random numbers."""
+        return None
+
     def build(self, cameras: Sequence[Camera], rng: np.random.Generator) -> Scene:
         """Draw the shapes, complete for all that `cameras` can see."""
         raise NotImplementedError

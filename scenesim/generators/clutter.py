@@ -204,7 +204,7 @@ class Clutter(Generator):
     def _shapes(
         self, centers: Floats, sizes: Floats, rng: np.random.Generator, traits: Traits
     ) -> Shape:
-        radii = np.broadcast_to(sizes, len(centers))
+        radii = sizes if len(sizes) == len(centers) else sizes[0]  # or one for all
         if self.shape == "sphere":
             return Spheres(centers, radii, **traits)
         if self.shape == "disk" and self._orientation == "facing":
@@ -330,7 +330,7 @@ class Clutter(Generator):
     def _box(self) -> tuple[Range, Range, Range]:
         return self.x_range or UNBOUNDED, self.y_range or UNBOUNDED, self.depth
 
-    @property
+    @cached_property
     def _reach(self) -> float:
         return self._sizes.largest * self._size_factor * self._reach_per_size
 

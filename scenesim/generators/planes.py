@@ -1,6 +1,7 @@
 """Unbounded planes: backdrops, stimuli and the ground."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,8 +18,12 @@ class _PlaneGenerator(Generator):
     def place(self) -> Plane:
         raise NotImplementedError
 
-    def build(self, cameras: Sequence[Camera], rng: np.random.Generator) -> Scene:
+    @cached_property
+    def fixed_shapes(self) -> Scene:
         return Scene(self.place())
+
+    def build(self, cameras: Sequence[Camera], rng: np.random.Generator) -> Scene:
+        return self.fixed_shapes
 
     def anchor(self) -> Floats:
         return self.place().point

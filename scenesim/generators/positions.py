@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -56,15 +56,16 @@ def choose_region(route: Route, box: Box, reach: float, sight: Sight, density: f
     return corridor if 2 * expected_count(corridor, density, None) < count else pyramid
 
 
+@lru_cache(maxsize=64)
 def expected_count(volume: Region, density: float, clumps: Clumps | None) -> float:
     """Return the mean number of points that `draw_centers` holds on its way.
 
     Clumps that would cost far more than the objects that they give are refused.
     """
-    wanted = float(density * volume.boxes[1].prod(axis=1).sum())
+    wanted = float(density * _boxes(volume, None).volumes.sum())
     if clumps is None:
         return wanted
-    children = float(density * _boxes(volume, clumps)[1].prod(axis=1).sum())
+    children = float(density * _boxes(volume, clumps).volumes.sum())
     drawn = max(children, children / clumps.size)
     if drawn > max(AMPLE, MAX_WASTE * wanted):
         cause = f"clumps.spread is in metres, and {clumps.spread:g} reaches far beyond the view"
@@ -80,8 +81,8 @@ def draw_centers(
     """Draw every centre whose object could reach into the volume, roughly from front to back."""
     from scenesim.generators.clutter_kernels import stretch_into_boxes
 
-    lows, sizes = _boxes(volume, clumps)
-    counts = rng.poisson(density / (clumps.size if clumps else 1) * sizes.prod(axis=1))
+    lows, sizes, volumes = _boxes(volume, clumps)
+    counts = rng.poisson(density / (clumps.size if clumps else 1) * volumes)
     points = rng.random((counts.sum(), 3))
     stretch_into_boxes(points, counts, lows, sizes)
     if clumps is None:
@@ -108,5 +109,13 @@ def draw_counted(
     return np.asarray(low + points * (high - low))
 
 
-def _boxes(volume: Region, clumps: Clumps | None) -> tuple[Floats, Floats]:
-    return volume.boxes if clumps is None else volume.grown(SPREADS * clumps.spread).boxes
+class _Boxes(NamedTuple):
+    lows: Floats
+    sizes: Floats
+    volumes: Floats
+
+
+@lru_cache(maxsize=64)
+def _boxes(volume: Region, clumps: Clumps | None) -> _Boxes:
+    lows, sizes = volume.boxes if clumps is None else volume.grown(SPREADS * clumps.spread).boxes
+    return _Boxes(lows, sizes, sizes.prod(axis=1))

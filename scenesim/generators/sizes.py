@@ -52,9 +52,12 @@ class MixedSizes(Settings):
         return sizes, weights / weights.sum()
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return `count` sizes, or just one if it is the size of all."""
+        if self.values and len(self.values) == 1:
+            return np.array(self.values, np.float64)
         if self.values:
             sizes, weights = self.nodes()
-            return sizes if len(sizes) == 1 else rng.choice(sizes, count, p=weights)
+            return rng.choice(sizes, count, p=weights)
         low, high = self.uniform or self.power_law or (0, 0)
         power, shares = 1 - (self.exponent or 0), rng.random(count)
         if power == 0:

@@ -68,6 +68,8 @@ class Scene:
 def _flatten(shapes: Shapes) -> Iterator[Shape]:
     if isinstance(shapes, Shape):
         yield shapes
+    elif isinstance(shapes, Scene):
+        yield from shapes.shapes
     elif isinstance(shapes, str | np.ndarray | dict) or not isinstance(shapes, Iterable):
         raise InputError(f"a scene is made of shapes such as Disks, got {type(shapes).__name__}")
     elif hasattr(shapes, "sample"):

@@ -64,7 +64,7 @@ def _pictures(trial: Trial) -> dict[str, list[Bytes]]:
 
 def _look(trial: Trial) -> dict[str, Any]:
     """Bare planes need a texture to show anything, and facing disks need shading by depth."""
-    if trial.stage.dots():
+    if trial.stage.dots:
         return {"shading": "dots"}
     if needs_light(trial):
         return {"shading": "light"}

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -197,11 +197,7 @@ class Simulation(Source):
         rng = partial(self._rng, index)
         stages = (
             Stage(
-                own,
-                rng,
-                partial(draw, own),
-                self.complete_look,
-                dots=cache(partial(self._dots, own)),
+                own, rng, partial(draw, own), self.complete_look, find_dots=partial(self._dots, own)
             )
             for own in setups
         )
@@ -217,11 +213,15 @@ class Simulation(Source):
         return field and Dots(field, setup)
 
     def _build(self, thing: Generator, index: int, cameras: Cameras) -> Scene:
+        if thing.fixed_shapes is not None:
+            return thing.fixed_shapes
         turntable, name = self.settings.turntable, thing.name
         if turntable and turntable.object == name:
             index = 0
         rng = scene_rng(self.settings.seed, index, Stream.OBJECTS, self._streams[name])
         shapes = thing.build(cameras[thing.drawing], rng)
+        if all(each.name == name for each in shapes):
+            return shapes
         return Scene(each if each.name == name else each.replace(name=name) for each in shapes)
 
     def _clear(self, thing: Generator, drawn: Scene, setup: Setup, index: int) -> Scene:

@@ -135,7 +135,7 @@ class Eye:
         return degrade(picture, self.camera, look.blur, look.sensor_noise, look.gamma, rng)
 
     def _clean_image(self, look: Look) -> Bytes:
-        if look.shading == "dots" and (dots := self.stage.dots()):
+        if look.shading == "dots" and (dots := self.stage.dots):
             return dots.picture(self.stage, self.side, self.frame, look)
         scene, camera = self._as_recorded()
         seed = int(self.stage.rng(Stream.TEXTURES).integers(2**32))

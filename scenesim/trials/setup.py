@@ -77,7 +77,7 @@ class Frame:
     drifts: dict[Side, Floats] = field(default_factory=dict)
     gazes: dict[Side, Floats] = field(default_factory=dict)  # of eyes that turn before a screen
 
-    @property
+    @cached_property
     def cameras(self) -> dict[Side, Camera]:
         """Its one or two eyes, from left to right."""
         if self.other is None:

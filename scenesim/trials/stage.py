@@ -84,7 +84,12 @@ class Stage:
     complete_look: Callable[[Look], Look] = lambda look: look
     # The images of an eye in a frame that are known already, by the names of `Eye`'s attributes.
     recall: Callable[[Side, int], Mapping[str, Any]] = lambda side, frame: {}
-    dots: Callable[[], Display | None] = lambda: None  # an observer's, for the shading "dots"
+    find_dots: Callable[[], Display | None] = lambda: None
+
+    @on_demand
+    def dots(self) -> Display | None:
+        """An observer's dots, for the shading "dots"."""
+        return self.find_dots()
 
     @on_demand
     def drawn(self) -> Scene:
@@ -94,7 +99,7 @@ class Stage:
         """Return a stage for another set-up or other shapes, to which no known image applies."""
         scene = self.drawn if drawn is None else drawn
         stage = Stage(setup, self.rng, lambda: scene, self.complete_look)
-        return replace(stage, dots=self.dots) if drawn is None else stage
+        return replace(stage, find_dots=lambda: self.dots) if drawn is None else stage
 
     def scene_at(self, frame: Frame) -> Scene:
         if not frame.placements and not any(shape.motion for shape in self.drawn):
