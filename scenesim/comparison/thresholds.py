@@ -54,15 +54,12 @@ def task_tables(run: StoredRun, study: Study, tables: Mapping[str, Table]) -> di
         )
     ]
     if rows := list(_trials_needed(scores, study, dims)):
-        first = next(iter(dims))
-        compared = "in each of two conditions"
-        if first != "condition":
-            compared = f"at each of two values of {first}"
+        compared = "conditions" if "condition" in dims else "values of the first sweep"
         made.append(
             replace(
                 rest,
                 own_name="trials_needed",
-                title=f"Trials needed {compared}, to tell them apart",
+                title=f"Trials needed for each of two {compared}, to tell them apart",
                 note="For a subject who answers as the observer does, but for the lapses, with the "
                 f"trials spread evenly over the differences. The shares correct then differ at "
                 f"p < {LEVEL:g} in {POWER:.0%} of experiments. Trials are blank where this run "
