@@ -59,12 +59,17 @@ class PixelGrid(NamedTuple):
         areas = np.linalg.norm(np.cross(of_a, of_b, axis=0), axis=0)
         return np.asarray(1 / (areas * math.prod(self.focal)))
 
-    def ray_blocks(self) -> Iterator[tuple[slice, Floats]]:
-        """Yield some rows at a time with their rays, which are shared and so read-only."""
+    def ray_blocks(self, fewest_rows: int = 1) -> Iterator[tuple[slice, Floats]]:
+        """Yield a power of two of rows at a time with their rays, which are read-only."""
         width, height = self.resolution
-        step = max(BLOCK // width, 1)
+        kept_rows = 1 << max(BLOCK // width, 1).bit_length() - 1
+        step = max(kept_rows, fewest_rows)
         for top in range(0, height, step):
-            yield slice(top, top + step), _rays(self, top, top + step)
+            starts = range(top, min(top + step, height), kept_rows)
+            blocks = [_rays(self, start, start + kept_rows) for start in starts]
+            rays = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+            rays.flags.writeable = False
+            yield slice(top, top + step), rays
 
 
 @lru_cache(maxsize=KEPT_BLOCKS)
@@ -72,9 +77,7 @@ def _rays(grid: PixelGrid, top: int, bottom: int) -> Floats:
     a, b = grid.places()
     b = b[top:bottom, None]
     with np.errstate(all="ignore"):  # a picture's samples may lie just past a fold
-        rays = np.stack(np.broadcast_arrays(*grid.lens.ray(a, b), a, b)[:3], axis=-1)
-    rays.flags.writeable = False
-    return rays
+        return np.stack(np.broadcast_arrays(*grid.lens.ray(a, b), a, b)[:3], axis=-1)
 
 
 @lru_cache(maxsize=64)

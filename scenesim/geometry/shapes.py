@@ -316,9 +316,11 @@ class Mesh(Shape):
 
 @dataclass(frozen=True, eq=False, init=False)
 class Instances(Shape):
-    """Copies of one mesh, which is stored once. `transforms` is (n, 4, 4) and may scale.
+    """Copies of one `mesh`, which is stored once.
 
-    Each copy has its own ids, one for each part of the mesh. `color` may have a row for each copy.
+    `transforms`, shape (n, 4, 4), takes the mesh to each copy's place, and may scale, shear or
+    mirror it. Each copy has its own ids, one for each part of the mesh. Label and colour are the
+    mesh's unless given, and `color` may have a row for each copy.
     """
 
     mesh: Mesh

@@ -10,13 +10,16 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from scenesim.errors import InputError
 from scenesim.geometry import Plane, Scene, pose
-from scenesim.geometry.arrays import Bools, Floats, Ints, Ints32, require_kind
+from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints, Ints32, require_kind
 from scenesim.jit import buffers
 from scenesim.rendering.native import hierarchy, ray_kernels
-from scenesim.rendering.native.bundle_kernels import EXACT_SIZE, ROUGH_LEVEL
+from scenesim.rendering.native.bundle_kernels import EXACT_SIZE, ROUGH_SIZE
 from scenesim.rendering.native.hierarchy_kernels import STACK, morton_keys
+from scenesim.rendering.native.mesh_kernels import QUEUE, WAITING
+from scenesim.rendering.native.packet_kernels import BEAM_SIZE, BUNDLES
 
 RUN, HEADING_BITS = 1024, 12  # scattered rays that are sorted by direction, and how finely
+ALIKE = 0.9  # rays are scattered if most neighbours have a smaller cosine between them
 AS_GIVEN = np.zeros(0, np.int64)
 
 
@@ -24,17 +27,44 @@ AS_GIVEN = np.zeros(0, np.int64)
 class Hits:
     """The first surface on each ray. The arrays have the rays' shape, less its last axis."""
 
-    distance: Floats  # inf where the ray hits nothing, and NaN where it is no ray
-    ids: Ints32  # as in a view: -1 for nothing
-    faces: Ints32  # the row of its mesh's `faces`; -1 for other shapes
+    distance: Floats
+    """From the ray's origin, in metres; inf where it hits nothing, and NaN where it holds a NaN."""
+    ids: Ints32
+    """The object that is hit, numbered as in a view; -1 for nothing."""
+    faces: Ints32
+    """The triangle that is hit, as a row of its mesh's `faces`; -1 for other shapes or nothing."""
+
+
+class Caster:
+    """A scene that is ready for many arrays of rays. `among` is the shapes to try, if not all."""
+
+    def __init__(self, scene: Scene, among: Sequence[int] | None = None) -> None:
+        tried = [(i, scene[i]) for i in (range(len(scene.shapes)) if among is None else among)]
+        planes = [
+            _plane_row(each, scene.first_ids[i]) for i, each in tried if isinstance(each, Plane)
+        ]
+        bounded = [i for i, each in tried if hierarchy.is_bounded(each)]
+        self._planes, self._memory = np.reshape(planes, (-1, 7)), _memory()
+        self._copies, in_use = hierarchy.copies_of(scene, bounded)
+        self._in_use = scene, in_use  # the kernel has only their addresses
+
+    def fill(self, hits: Any, given: Any, any_will_do: bool, order: Ints = AS_GIVEN) -> None:
+        """Call `ray_kernels.cast_rays`. Nothing is checked."""
+        ray_kernels.cast_rays(
+            self._copies, self._planes, given, order, any_will_do, hits, self._memory
+        )
 
 
 def cast(scene: Scene, origins: ArrayLike, directions: ArrayLike) -> Hits:
     """Return what each ray hits first, and at what distance in metres.
 
     `origins` and `directions` are in the world, have shape (..., 3), and broadcast. Directions may
-    have any length but 0. A ray with a NaN in it has a NaN distance. Rays are fastest when
-    neighbours in the array are neighbours in space, as in an image of shape (rows, columns, 3).
+    have any length but 0. A ray with a NaN in it has a NaN distance. A ray that starts on a surface
+    may hit that surface, so start it a little way off. Rays that leave the region in which clutter
+    was sampled are refused, since they would miss objects there.
+
+    Rays are fastest when neighbours in the array are neighbours in space, as in an image of shape
+    (rows, columns, 3). The first call builds a hierarchy for each shape, which later calls share.
     """
     require_kind(scene, Scene, "scene")
     starts, steps = _as_vectors(origins, "origins"), _as_vectors(directions, "directions")
@@ -109,29 +139,29 @@ def _cast(
         _per_ray(limit, shape, (), np.float64),
         _per_ray(own, shape, (), np.int32),
     )
-    # Rows too short for a tile are run together.
-    width = shape[-1] if shape and shape[-1] >= 8 else math.prod(shape)
+    # Rows that are too short or too few for a bundle are run together.
+    is_image = len(shape) > 1 and shape[-1] >= 8 and math.prod(shape[:-1]) >= 4
+    width = shape[-1] if is_image else math.prod(shape)
     order = _order(*given[:2]) if len(given[1]) == math.prod(shape) else AS_GIVEN
     width = len(order) or width
     image = math.prod(shape) // max(width, 1), width
     hits = tuple(buffers.empty(image, dtype) for dtype in (np.float64, np.int32, np.int32))
-    tried = [(i, scene[i]) for i in (range(len(scene.shapes)) if among is None else among)]
-    planes = [_plane_row(each, scene.first_ids[i]) for i, each in tried if isinstance(each, Plane)]
-    bounded = [i for i, each in tried if hierarchy.is_bounded(each)]
-    copies, _in_use = hierarchy.copies_of(scene, bounded)
-    memory = (
-        hierarchy.aligned(2 * EXACT_SIZE).view(np.float64),
-        hierarchy.aligned(2 * ROUGH_LEVEL),
-        *(
-            np.empty(STACK + ray_kernels.QUEUE, dtype)
-            for dtype in (np.int32, np.uint32, np.float32)
-        ),
-        np.empty(3 * ray_kernels.WAITING, np.int64),
-    )
-    ray_kernels.cast_rays(
-        copies, np.reshape(planes, (-1, 7)), given, order, any_will_do, hits, memory
-    )
+    Caster(scene, among).fill(hits, given, any_will_do, order)
     return Hits(*(values.reshape(shape) for values in hits))
+
+
+def _memory() -> tuple[Any, Any]:
+    """Return what a `Packet` points to, and a stack for meshes."""
+    packet = (
+        hierarchy.aligned(2 * BUNDLES * EXACT_SIZE).view(np.float64),
+        hierarchy.aligned(BUNDLES * ROUGH_SIZE),
+        np.zeros(BUNDLES, np.int64),
+        np.zeros(2 * BEAM_SIZE, np.float32),
+        np.empty(STACK, np.int64),
+        hierarchy.aligned(BUNDLES * STACK).view(np.int32),
+    )
+    entries = (np.empty(STACK + QUEUE, dtype) for dtype in (np.int32, np.int64, np.float32))
+    return packet, (*entries, np.empty(3 * WAITING, np.int64))
 
 
 def _order(origins: Floats, directions: Floats) -> Ints:
@@ -140,26 +170,27 @@ def _order(origins: Floats, directions: Floats) -> Ints:
     if count < 4 * RUN:
         return AS_GIVEN
     pairs = np.arange(0, count - 1, count // 64)
-    here, there = _unit(directions[pairs]), _unit(directions[pairs + 1])
-    if np.count_nonzero(np.einsum("ij,ij->i", here, there) < ray_kernels.ALIKE) < len(pairs) / 2:
+    cosines = (_units(directions[pairs]) * _units(directions[pairs + 1])).sum(axis=0)
+    if np.count_nonzero(cosines < ALIKE) < len(pairs) / 2:
         return AS_GIVEN
     index_bits = count.bit_length()
     low_bits, by_origin = (1 << index_bits) - 1, np.arange(count)
     if len(origins) == count:
         known = np.nan_to_num(origins[pairs])
-        cube = (origins - known.mean(axis=0)) / (np.ptp(known, axis=0).max() or 1)
-        by_origin = (
-            np.sort(morton_keys(cube.T.astype(np.float32, order="C"), index_bits)) & low_bits
-        )
-    headings = morton_keys(_unit(directions).T.astype(np.float32, order="C"), 62 - HEADING_BITS)
+        cube = np.subtract(origins.T, known.mean(axis=0)[:, None], order="C")
+        cube /= np.ptp(known, axis=0).max() or 1
+        by_origin = np.sort(morton_keys(cube.astype(np.float32), index_bits)) & low_bits
+    headings = morton_keys(_units(directions), 62 - HEADING_BITS)
     runs = np.arange(count) // (RUN if len(origins) == count else count)
     keys = (runs << HEADING_BITS | headings[by_origin] >> 62 - HEADING_BITS) << index_bits
     return np.asarray(np.sort(keys | by_origin) & low_bits)
 
 
-def _unit(vectors: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return np.asarray(vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None])
+def _units(vectors: Floats) -> Floats32:
+    """Return rough unit vectors, shape (3, n)."""
+    with np.errstate(all="ignore"):
+        x, y, z = rows = vectors.T.astype(np.float32, order="C")
+        return np.asarray(rows / np.sqrt(x * x + y * y + z * z))
 
 
 def _per_ray(

@@ -19,7 +19,7 @@ from scenesim.geometry.motion import STILL, as_motion
 from scenesim.jit import buffers
 from scenesim.rendering import lens_flow, native, traced
 from scenesim.rendering.flow_kernels import fill_flow, mark_leaving
-from scenesim.rendering.lens_flow import Body
+from scenesim.rendering.seen import Body
 from scenesim.rendering.views import camera_of, checked_image, exact_images, require_complete
 
 KernelBody = tuple[tuple[int, int], Floats32, np.float32]  # as `flow_kernels` describes
@@ -35,8 +35,9 @@ def optic_flow(
 ) -> Floats32:
     """Return the instantaneous flow (u, v) in pixels per second, shape (rows, columns, 2).
 
-    `motion` is the camera's, in its own axes. Shapes add their own motions. `out` is an earlier
-    result to overwrite. With `sky`, pixels that see nothing get the flow of a point at infinity.
+    `view` is from `render`, and u runs to the right and v down. `motion` is the camera's, in its
+    own axes, and shapes add their own motions. A pixel that sees nothing has NaN, or with `sky` the
+    flow of a point at infinity. `out` is an earlier result to overwrite.
     """
     camera = camera_of(scene, view)
     twists = [
@@ -65,10 +66,12 @@ def optic_flow(
 
 
 def displacement(scene: Scene, view: View, camera: Camera, later: Scene | None = None) -> Floats32:
-    """Return how far each seen point moves in the image, in pixels, on the way to `camera`.
+    """Return how far each seen point moves in the image, on the way from `view` to `camera`.
 
+    The result is (u, v) in pixels, shape (rows, columns, 2), even where the point is hidden.
     `later` is the same scene at that camera's time, from `scene.at(time)`; it may be earlier too.
-    A point that the other lens does not take in, such as one behind a pinhole, has NaN.
+    A pixel that sees nothing has NaN. So has a point that the other lens does not take in, such as
+    one behind a pinhole.
     """
     source, steps = camera_of(scene, view), _steps(scene, later)
     if not _are_pinholes(source, camera):
@@ -81,14 +84,22 @@ def displacement(scene: Scene, view: View, camera: Camera, later: Scene | None =
 
 
 def disparity(scene: Scene, view: View, other: Camera) -> Floats32:
-    """Return left minus right (x, y) in pixels, for either eye's view and the other's camera."""
+    """Return each seen point's (x, y) in the left eye's image less that in the right eye's.
+
+    The result is in pixels, shape (rows, columns, 2), with NaN where the pixel sees nothing. `view`
+    may be either eye's, and `other` is the other eye's camera. The view counts as the left eye's if
+    `other` lies to its right.
+    """
     shift = displacement(scene, view, other)
     is_left = pose.apply(view.camera.camera_from_world, other.position)[0] > 0
     return np.subtract(0, shift, out=shift) if is_left else shift
 
 
 def out_of_view(scene: Scene, view: View, camera: Camera, later: Scene | None = None) -> Bools:
-    """Say for each pixel whether its seen point falls outside another camera's image."""
+    """Say for each pixel whether its seen point falls outside another camera's image.
+
+    `later` is as for `displacement`. Pixels that see nothing are False.
+    """
     source, steps = camera_of(scene, view), _steps(scene, later)
     if not _are_pinholes(source, camera):
         return _displace(scene, view, camera, steps)[1]
@@ -106,9 +117,12 @@ class FrameFlow:
     The masks do not overlap, and are False where the pixel sees nothing, unless `sky` was set.
     """
 
-    flow: Floats32  # (rows, columns, 2), in pixels
-    hidden: Bools  # the point is within the other image, but something covers it
+    flow: Floats32
+    """Each seen point's displacement (u, v) in pixels, shape (rows, columns, 2)."""
+    hidden: Bools
+    """Where the point lies within the other image, but something covers it."""
     out_of_view: Bools
+    """Where the point lies outside the other image."""
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats32:
         """Where an array is wanted, as by `flow_colors`, it stands for its flow."""
@@ -116,15 +130,19 @@ class FrameFlow:
 
     @property
     def visible(self) -> Bools:
+        """Where both frames show the point."""
         return np.asarray(np.isfinite(self.flow[..., 0]) & ~self.hidden & ~self.out_of_view)
 
 
 def frame_flow(
     scene: Scene, view: View, camera: Camera, later: Scene | None = None, *, sky: bool = False
 ) -> FrameFlow:
-    """Return the flow from `view` to `camera`, with its masks: see `displacement`.
+    """Return the flow from `view` to `camera`, with its masks.
 
-    With `sky`, pixels that see nothing get the flow and the masks of a point at infinity.
+    The result's `flow` is that of `displacement`, which explains `later`. Its `hidden` says where
+    something covers the point in the other image, `out_of_view` where the point lies outside that
+    image, and `visible` where both frames show it. With `sky`, pixels that see nothing get the flow
+    and the masks of a point at infinity.
     """
     depth, ids = exact_images(scene, view)
     view, steps = View(depth, ids, view.camera, exact=True), _steps(scene, later)
@@ -142,10 +160,8 @@ def frame_flow(
                 hidden |= mine & native.cast_shadows(later, carried, (depth, ids), camera.position)
     else:
         flow, gone = _displace(scene, view, camera, steps)
-        to_world = [(owners, step @ view.camera.world_from_camera) for owners, step in steps]
-        points = lens_flow.move_points(view.camera, (depth, ids), to_world)
-        points[gone] = np.nan
-        hidden = traced.hidden_from(later, points, ids, camera)
+        staying = np.where(gone, np.float32(np.nan), depth)
+        hidden = traced.hidden_in_view(later, view.camera, (staying, ids), camera, steps)
     surfaces = FrameFlow(flow, hidden & ~gone, gone)
     return with_sky(surfaces, scene, view, camera, later) if sky else surfaces
 
@@ -164,10 +180,9 @@ def with_sky(
     turn = camera.camera_from_world @ carried.world_from_camera
     flow, gone = lens_flow.displace(view.camera, *lens_flow.as_sky(images, turn), camera)
     is_sky = np.isinf(images[0])
-    directions = np.where((is_sky & ~gone)[..., None], traced.world_rays(carried), np.nan)
     return FrameFlow(
         np.where(is_sky[..., None], flow, surfaces.flow),
-        surfaces.hidden | traced.hidden_at_infinity(later, directions, camera),
+        surfaces.hidden | traced.hidden_at_infinity(later, carried, is_sky & ~gone, camera),
         surfaces.out_of_view | gone,
     )
 

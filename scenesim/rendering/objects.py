@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def object_table(scene: Scene, view: View) -> "pd.DataFrame":
     """Return a row for each object that the view shows, in the order of their ids.
 
-    Besides `id`, `class` and `name` (of the study's object that it belongs to), the columns are:
+    The view must be a pinhole's, without distortion. Besides `id`, `class` and `name` (of the
+    study's object that it belongs to), the columns are:
 
     - `depth`, `column`, `row`: the mean z, in metres, and the mean place of its visible pixels.
     - `pixels`, `area_deg2`: their number, and their solid angle in square degrees.

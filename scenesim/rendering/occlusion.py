@@ -25,7 +25,7 @@ def occluded(scene: Scene, view: View, eye: ArrayLike | Camera) -> Bools:
     viewpoint, (depth, ids) = _checked(scene, camera, eye), exact_images(scene, view)
     if camera.is_pinhole and not isinstance(viewpoint, Camera):
         return native.cast_shadows(scene, camera, (depth, ids), viewpoint)
-    return traced.hidden_from(scene, View(depth, ids, camera).points(), ids, viewpoint)
+    return traced.hidden_in_view(scene, camera, (depth, ids), viewpoint)
 
 
 def occluded_at(scene: Scene, camera: Camera, depth: float, eye: ArrayLike | Camera) -> Bools:
@@ -42,8 +42,8 @@ def occluded_at(scene: Scene, camera: Camera, depth: float, eye: ArrayLike | Cam
     if camera.is_pinhole and not isinstance(viewpoint, Camera):
         return native.cast_shadows(scene, camera, probes, viewpoint, at_infinity=True)
     if math.isinf(depth):
-        return traced.hidden_at_infinity(scene, traced.world_rays(camera), viewpoint)
-    return traced.hidden_from(scene, View(*probes, camera).points(), -1, viewpoint)
+        return traced.hidden_at_infinity(scene, camera, np.ones(camera.shape, np.bool_), viewpoint)
+    return traced.hidden_in_view(scene, camera, probes, viewpoint)
 
 
 def _checked(scene: Scene, camera: Camera, eye: ArrayLike | Camera) -> Floats | Camera:

@@ -57,6 +57,27 @@ def test_any_rays_among_any_shapes_agree_with_brute_force(seed, count, away):
         np.testing.assert_array_equal(stopped[row], distance < limits)
 
 
+@pytest.mark.parametrize("size", [(16, 32), (37, 21), (5, 70), (1, 300)])
+@pytest.mark.parametrize(("apart", "fan"), [(0, 0.3), (1, 0), (0.5, -0.2), (0.02, 3)])
+def test_images_of_rays_that_spread_or_cross_agree_with_brute_force(size, apart, fan):
+    """Neighbours go together as a beam, which must hold them all, whatever its heading."""
+    rng = np.random.default_rng(5)
+    scene = ss.Scene([random_shapes(kind, 40, rng, -2, 2, 0.4) for kind in KINDS])
+    places = np.moveaxis(np.indices(size), 0, -1) / size - 0.5
+    for axes in (np.eye(3), Rotation.random(rng=rng).as_matrix()):
+        origins = (apart * places @ axes[:2] - axes[2]).round(1)  # a few, for brute force's sake
+        directions = fan * places @ axes[:2] + axes[2]
+        directions[0, :3] = np.nan
+        hits = trace(scene, origins, directions)
+        alone = trace(scene, origins.reshape(-1, 3)[::-1], directions.reshape(-1, 3)[::-1])
+        np.testing.assert_array_equal(hits.ids.ravel(), alone.ids[::-1])
+        for origin in (origins[0, -1], origins[size[0] // 2, size[1] // 2]):
+            own = (origins == origin).all(axis=-1)
+            np.testing.assert_array_equal(
+                hits.ids[own], brute_force(scene, origin, directions[own])[1]
+            )
+
+
 def test_a_tree_agrees_with_embree_and_names_the_face():
     rng = np.random.default_rng(0)
     scene = ss.Tree(leaf_count=3000).sample(rng)

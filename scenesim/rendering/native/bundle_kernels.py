@@ -12,10 +12,11 @@ import numpy as np
 from scenesim.jit import inline
 from scenesim.jit.simd import (
     absolute,
-    flags,
     load_wide,
     lowest_one,
     mask_of,
+    maximum,
+    minimum,
     narrow,
     pointer,
     prefetch,
@@ -31,6 +32,7 @@ from scenesim.rendering.native.hierarchy_kernels import (
     FIRST_ID,
     IDS_PER_COPY,
     KIND,
+    boxes_of,
 )
 from scenesim.rendering.native.shape_kernels import (
     DISK,
@@ -56,12 +58,14 @@ from scenesim.rendering.native.vector_kernels import (
 )
 
 RAYS, GROUP = 32, 8  # in a bundle, and in a vector of float64
+ALL = (1 << RAYS) - 1
 SCENE, COPY = 0, 1  # the levels
 # Rows of `exact`, for each level. A distance t is (t - SHIFT) * SCALE in the hierarchy's units.
 ORIGIN, DIRECTION, SHIFT, SCALE, EXACT_LEVEL = (RAYS * row for row in (0, 3, 6, 7, 8))
 BEST, OWNER, FACE, OWN, EXACT_SIZE = (2 * EXACT_LEVEL + RAYS * row for row in range(5))
 # Rows of `rough`, for each level, after its ORIGIN and DIRECTION.
 INVERSE, STRIDE, OFFSET, NEAR, FAR, ROUGH_LEVEL = (RAYS * row for row in (6, 9, 12, 15, 16, 17))
+ROUGH_SIZE = 2 * ROUGH_LEVEL
 
 TIE = 1e-12  # distances that differ by less than this share are equal, and the lower id wins
 SEAM = 1e-9  # flat shapes grow by this share, so that no ray slips between two that share an edge
@@ -139,6 +143,33 @@ def enter_copy(bundle: Any, rays: int, matrix: Any, frame: Any) -> None:
 
 
 @inline
+def through_box(box: Any, inverse: Vector, offset: Vector, stride: Vector) -> tuple[Any, Any]:
+    """Where rays' lines enter and leave boxes. The lanes are either rays or boxes."""
+    (x, y, z), (half_x, half_y, half_z) = box
+    a, b, c = minus((x * inverse[0], y * inverse[1], z * inverse[2]), offset)
+    u, v, w = stride
+    start = maximum(maximum(a - half_x * u, b - half_y * v), c - half_z * w)
+    return start, minimum(minimum(a + half_x * u, b + half_y * v), c + half_z * w)
+
+
+@inline
+def rays_at_children(nodes: Any, node: int, rough: Any, rays: int) -> tuple[Any, Any]:
+    """For each child of a node: which of some rays reach it, and how far along the first does."""
+    boxes = boxes_of(nodes, node)
+    is_child = boxes[1][0] >= 0
+    reaching, nearest = spread(np.int32(0), is_child), spread(np.float32(np.inf), is_child)
+    while rays:
+        ray = lowest_one(rays)
+        inverse, offset = three_at(rough, INVERSE + ray, RAYS), three_at(rough, OFFSET + ray, RAYS)
+        start, stop = through_box(boxes, inverse, offset, three_at(rough, STRIDE + ray, RAYS))
+        hit = minimum(stop, rough[FAR + ray]) >= maximum(start, rough[NEAR + ray])
+        reaching = where(hit, reaching | (rays & -rays), reaching)
+        nearest = where(hit, minimum(start, nearest), nearest)
+        rays &= rays - 1
+    return where(is_child, reaching, 0), nearest
+
+
+@inline
 def _lanes(v: Vector, like: Any) -> Vector:
     return spread(v[0], like), spread(v[1], like), spread(v[2], like)
 
@@ -190,13 +221,12 @@ def record(bundle: Any, at: int, rays: int, distance: Any, hit: Any) -> None:
     wins = wins & (distance > 0) & mask_of(rays >> at, best)
     if is_flat:
         wins = wins & (load_wide(exact, OWN + at) != owner)
-    if flags(wins):
-        best = where(wins, spread(-np.inf, best) if any_will_do else distance, best)
-        store(exact, BEST + at, best)
-        store(exact, OWNER + at, where(wins, owner, owners))
-        store(exact, FACE + at, where(wins, face, load_wide(exact, FACE + at)))
-        _set_far(bundle, SCENE, at, best)
-        _set_far(bundle, COPY, at, best)
+    best = where(wins, spread(-np.inf, best) if any_will_do else distance, best)
+    store(exact, BEST + at, best)
+    store(exact, OWNER + at, where(wins, owner, owners))
+    store(exact, FACE + at, where(wins, face, load_wide(exact, FACE + at)))
+    _set_far(bundle, SCENE, at, best)
+    _set_far(bundle, COPY, at, best)
 
 
 @inline
@@ -207,46 +237,62 @@ def fetch_face(shape: Any, face: Any) -> None:
 
 @inline
 def fetch_corners(shape: Any, face: Any) -> None:
-    if shape[KIND] == TRIANGLE:
-        for corner in three_at(pointer(shape[ARRAYS + 1], np.int32), 3 * face, 1):
-            prefetch(pointer(shape[ARRAYS], np.float64), 3 * corner + 1)
+    for corner in three_at(pointer(shape[ARRAYS + 1], np.int32), 3 * face, 1):
+        prefetch(pointer(shape[ARRAYS], np.float64), 3 * corner + 1)
 
 
 @inline
-def meet(bundle: Any, rays: int, shape: Any, index: Any, placed: Any, any_will_do: bool) -> None:
-    """Try some rays, which are in a copy's frame, on one primitive of its shape.
+def _group_towards(exact: Any, at: int, p: Vector) -> tuple[Vector, Vector]:
+    """For a group of rays in a copy's frame: the way from their origins to p, and directions."""
+    origin = load_three(exact, EXACT_LEVEL + ORIGIN + at, RAYS)
+    return minus(p, origin), load_three(exact, EXACT_LEVEL + DIRECTION + at, RAYS)
 
-    `placed` is the copy's number, and its `world_from_shape`.
-    """
-    copy, matrix = placed
-    exact, kind, like = bundle[0], shape[KIND], load_wide(bundle[0], 0)
+
+@inline
+def meet_triangle(
+    bundle: Any, rays: int, shape: Any, face: Any, placed: Any, any_will_do: bool
+) -> None:
+    """Try some rays on a face. `placed` is its copy's number, and its `world_from_shape`."""
+    (copy, matrix), exact, like = placed, bundle[0], load_wide(bundle[0], 0)
+    vertices = pointer(shape[ARRAYS], np.float64)
+    i, j, k = three_at(pointer(shape[ARRAYS + 1], np.int32), 3 * face, 1)
+    p = three_at(vertices, 3 * i, 1)
+    a, b = minus(three_at(vertices, 3 * j, 1), p), minus(three_at(vertices, 3 * k, 1), p)
     first_id = shape[FIRST_ID] + (copy - shape[FIRST_COPY]) * shape[IDS_PER_COPY]
-    first = pointer(shape[ARRAYS], np.float64)
-    second, third = pointer(shape[ARRAYS + 1], np.float64), pointer(shape[ARRAYS + 2], np.float64)
-    if kind == TRIANGLE:
-        i, j, k = three_at(pointer(shape[ARRAYS + 1], np.int32), 3 * index, 1)
-        p = three_at(first, 3 * i, 1)
-        a, b = minus(three_at(first, 3 * j, 1), p), minus(three_at(first, 3 * k, 1), p)
-        sides = _lanes(a, like), _lanes(b, like)
-        hit = first_id + pointer(shape[ARRAYS + 2], np.int32)[index], index, False, any_will_do
-    else:
-        p, a = three_at(first, 3 * index, 1), three_at(second, 3 * index, 1)
-        b = three_at(third, 3 * index, 1) if kind == SQUARE else a
-        if kind == DISK:
-            sides = radii_across(_lanes(a, like), third[index])
-        else:
-            sides = _lanes(a, like), _lanes(b, like)
-        hit = first_id + index, -1, kind != SPHERE, any_will_do
+    owner = first_id + pointer(shape[ARRAYS + 2], np.int32)[face]
     left = rays
     while left:
         at, left = next_group(left)
-        toward = minus(p, load_three(exact, EXACT_LEVEL + ORIGIN + at, RAYS))
-        direction = load_three(exact, EXACT_LEVEL + DIRECTION + at, RAYS)
+        toward, direction = _group_towards(exact, at, p)
+        distance = _to_flat(TRIANGLE, toward, (_lanes(a, like), _lanes(b, like)), direction)
+        if any_will_do:
+            normal = cross(turned(matrix, a), turned(matrix, b))
+            distance = where(_ends_on(exact, at, distance, normal, owner), np.nan, distance)
+        record(bundle, at, rays, distance, (owner, face, False, any_will_do))
+
+
+@inline
+def loose_object(shape: Any, index: int, like: Any) -> Any:
+    """Its kind, id, centre, sides and radius, for `meet_loose`."""
+    kind, third = shape[KIND], pointer(shape[ARRAYS + 2], np.float64)
+    center = three_at(pointer(shape[ARRAYS], np.float64), 3 * index, 1)
+    a = _lanes(three_at(pointer(shape[ARRAYS + 1], np.float64), 3 * index, 1), like)
+    if kind == SQUARE:
+        sides, radius = (a, _lanes(three_at(third, 3 * index, 1), like)), 0.0
+    else:
+        radius = third[index]
+        sides = radii_across(a, radius) if kind == DISK else (a, a)
+    return kind, shape[FIRST_ID] + index, center, sides, radius
+
+
+@inline
+def meet_loose(bundle: Any, rays: int, loose: Any, any_will_do: bool) -> None:
+    (kind, owner, center, sides, radius), left = loose, rays
+    while left:
+        at, left = next_group(left)
+        toward, direction = _group_towards(bundle[0], at, center)
         if kind == SPHERE:
-            distance = _to_sphere(toward, third[index], direction)
+            distance = _to_sphere(toward, radius, direction)
         else:
             distance = _to_flat(kind, toward, sides, direction)
-        if any_will_do and kind == TRIANGLE:
-            normal = cross(turned(matrix, a), turned(matrix, b))
-            distance = where(_ends_on(exact, at, distance, normal, hit[0]), np.nan, distance)
-        record(bundle, at, rays, distance, hit)
+        record(bundle, at, rays, distance, (owner, -1, kind != SPHERE, any_will_do))

@@ -35,6 +35,7 @@ from scenesim.rendering.native.hierarchy_kernels import (
     RANK,
     STACK,
     WIDTH,
+    count_beyond,
     face_of,
     fetch_leaf,
     fetch_node,
@@ -118,10 +119,8 @@ def _open_node(
     while children:
         child = lowest_one(children)
         children &= children - 1
-        depth = lane(depths, child)
-        beyond = flags(depths > depth) | flags(depths == depth) & children
         code: Any = np.int64(pointer(address, np.int32)[node * NODE_SIZE + CODES + child])
-        _put(stack, top + count_ones(beyond & wanted), code, _box_of(outlines, child))
+        _put(stack, top + count_beyond(depths, child, wanted), code, _box_of(outlines, child))
         if code >= 0:
             fetch_node(nodes, code)
     return int(top + count_ones(wanted))

@@ -17,6 +17,9 @@ import numpy as np
 from scenesim.geometry.arrays import Floats, Floats32, Ints, Ints32
 from scenesim.jit import inline, kernel
 from scenesim.jit.simd import (
+    count_ones,
+    flags,
+    lane,
     least,
     load_wide,
     mask_of,
@@ -41,9 +44,11 @@ from scenesim.rendering.native.vector_kernels import (
 WIDTH = 16
 MIDDLES, HALVES, CODES, NODE_SIZE = 0, 3 * WIDTH, 6 * WIDTH, 7 * WIDTH
 TRIANGLE_SIZE, FACE_BITS = 10, 27
-FANOUT = 10  # runs of one size split into about 16 runs of up to this fraction of it
+FANOUT = 10  # a run of this many full leaves splits into about 16 that are partly full
+STRIP = 4  # faces in a row, each on an edge of the last, that are kept together: a plant's leaf
 PADDING = 2e-6  # of each box, in the hierarchy's units: well above all rounding in float32
-STACK = 2 * 64 * WIDTH  # two hierarchies, each with at most a level for each bit of a key
+DEPTH = 64  # a hierarchy has at most a level for each bit of a key
+STACK = 2 * DEPTH * WIDTH  # for the scene's hierarchy and a copy's
 
 # The columns of a scene's table of shapes. NODES, LEAVES and the three ARRAYS are addresses. A
 # copy's number less FIRST_COPY is its number in its shape, and plus RANK its place in the scene.
@@ -82,6 +87,14 @@ def face_of(leaves_address: int, code: int, member: int) -> tuple[Any, Any]:
     first, count = leaf_of(code)
     number = ~pointer(leaves_address, np.int32)[first * TRIANGLE_SIZE + 9 * count + member]
     return number >> FACE_BITS, number & (1 << FACE_BITS) - 1
+
+
+@inline
+def count_beyond(distances: Any, child: int, children: int) -> int:
+    """How many of some children lie beyond one of them, and so go on the stack before it."""
+    own = lane(distances, child)
+    beyond = flags(distances > own) | flags(distances == own) & -2 << child
+    return int(count_ones(beyond & children))
 
 
 @inline
@@ -139,18 +152,16 @@ def _split(keys: Ints, start: int, stop: int) -> int:
 def branch(keys: Ints, leaf_size: int) -> Ints32:
     """Return each node's codes, or 0 for no child.
 
-    A node's longest run is split until all would fill a node of the level below. So the nodes with
-    room to spare are the few at the top.
+    A node's longest run is split until it has 16, or each would fit a node of leaves.
     """
     most = len(keys)  # of which only the used part is ever touched
     codes, runs = np.empty((most, WIDTH), np.int32), np.empty((most, 2), np.int64)
     starts, sizes = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
     runs[0, 0], runs[0, 1], node, node_count = 0, len(keys), 0, 1
+    node_size = max(FANOUT * leaf_size, WIDTH)
     while node < node_count:
         starts[0], sizes[0], children = runs[node, 0], runs[node, 1], 1
-        limit = leaf_size
-        while limit * FANOUT < sizes[0]:
-            limit *= FANOUT
+        limit = leaf_size if sizes[0] <= node_size else node_size
         while children < WIDTH:
             ranked = 0
             for child in range(children):
@@ -221,13 +232,41 @@ def _corners(vertices: Floats, faces: Ints32, face: Any) -> tuple[Vector, Vector
     )
 
 
+@inline
+def _strip_end(faces: Ints32, first: int) -> int:
+    stop = first + 1
+    while stop < min(first + STRIP, len(faces)):
+        (a, b, c), shared = row_of(faces, np.uint64(stop - 1)), 0
+        for corner in row_of(faces, np.uint64(stop)):
+            shared += (corner == a) | (corner == b) | (corner == c)
+        if shared < 2:
+            break
+        stop += 1
+    return stop
+
+
+@inline
+def _grown(low: Vector, high: Vector, p: Vector) -> tuple[Vector, Vector]:
+    low = min(low[0], p[0]), min(low[1], p[1]), min(low[2], p[2])
+    return low, (max(high[0], p[0]), max(high[1], p[1]), max(high[2], p[2]))
+
+
 @kernel
 def face_middles(vertices: Floats, faces: Ints32, frame: Floats, middles: Floats32) -> None:
-    origin, scale = (frame[0], frame[1], frame[2]), 1 / frame[3]
-    for face in range(len(faces)):
-        a, b, c = _corners(vertices, faces, face)
-        middle = times(minus(times(plus(plus(a, b), c), 1 / 3), origin), scale)
-        middles[0, face], middles[1, face], middles[2, face] = middle
+    """Give each face the middle of the box around its strip. Centroids would part long faces."""
+    origin, scale, first = (frame[0], frame[1], frame[2]), 1 / frame[3], 0
+    while first < len(faces):
+        stop = _strip_end(faces, first)
+        low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
+        for face in range(first, stop):
+            a, b, c = _corners(vertices, faces, np.uint64(face))
+            low, high = _grown(low, high, a)
+            low, high = _grown(low, high, b)
+            low, high = _grown(low, high, c)
+        middle = times(minus(times(plus(low, high), 0.5), origin), scale)
+        for face in range(first, stop):
+            middles[0, face], middles[1, face], middles[2, face] = middle
+        first = stop
 
 
 @inline

@@ -30,14 +30,14 @@ def draw_facets(scene: Scene, camera: Camera, draw: Draw, depth: Floats32, ids: 
     if firsts[-1] <= MOST_FACETS:
         draw(Scene(map(_faceted, scene)), camera, depth, ids)
         return Facets(firsts)
-    hits = traced.trace_pixels(scene, camera)
-    seen = hits.ids >= 0
-    objects, faces = hits.ids[seen], hits.faces[seen]
+    all_faces = np.empty_like(ids)
+    traced.draw(scene, camera, depth, ids, all_faces)
+    seen = ids >= 0
+    objects, faces = ids[seen], all_faces[seen]
     shapes = scene.shape_of(objects)
     part_counts, face_counts = np.array([_counts_of_one_copy(shape) for shape in scene]).T
     copies = (objects - np.array(scene.first_ids)[shapes]) // part_counts[shapes]
     facets = firsts[shapes] + copies * face_counts[shapes] + np.maximum(faces, 0)
-    depth[:], ids[:] = hits.distance, -1
     listed, ids[seen] = np.unique(facets, return_inverse=True)
     ends = np.searchsorted(listed, firsts)
     return Facets(ends, listed - np.repeat(firsts[:-1], np.diff(ends)))
