@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 from docs.reference.text import anchor, attribute_docs, contents, item, page, prose
 from scenesim.generators import GENERATORS
 from scenesim.generators.plants.tree import Tree
+from scenesim.measures.base import Measure
 from scenesim.measures.kinds import MEASURES
 from scenesim.settings import Settings
 from scenesim.studies.schema import StudySettings
@@ -40,7 +41,8 @@ def study_files_page():
     measures["function (measure)"] = measures.pop("function")
     parts += ["## Objects", contents(objects), *writer.sections(objects)]
     parts += ["## Viewer", writer.describe(Viewer), "## Task", writer.describe(Task)]
-    parts += ["## Measures", contents(measures), *writer.sections(measures)]
+    parts += ["## Measures", contents(measures), writer.describe(Measure)]
+    parts += writer.sections(measures)
     parts.append("## Tables within these")
     for model in writer.nested:  # which grows as they are described
         parts += writer.sections({writer.title(model): model})

@@ -81,7 +81,13 @@ class Comparison(Mapping[str, pd.DataFrame]):
 
     @property
     def summary(self) -> dict[str, Any]:
-        """The contents of `summary.json`."""
+        """The contents of `summary.json`.
+
+        Each of its `comparisons` has `statistic`, `where`, `model`, `p_value`, `max_abs_error`,
+        `detectable_error`, `scenes_needed`, `verdict` and `reason`. If the run was stopped at a
+        precision, `precision` has `asked`, `reached`, `cells_short` by table, and the worst 1,000
+        of those cells as `short`.
+        """
         precision = {"precision": self.precision} if self.precision else {}
         return {
             "title": self.study.title,

@@ -22,9 +22,11 @@ STORED = {
 
 
 class Views(Measure):
-    """Stores the images of every frame and eye, to look at or to measure later: see docs/runs.md.
+    """Stores the images of every frame and eye, to look at or to measure later.
 
-    It has no table.
+    It has no table. `scenesim measure` reads the views that were kept, and rebuilds whatever else
+    it needs from the seed. Rebuilding is usually as quick as reading, so keep views when you want
+    the images themselves, or when your own generator is slow.
     """
 
     kind: Literal["views"] = "views"

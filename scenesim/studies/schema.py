@@ -84,10 +84,7 @@ class StudySettings(Settings):
     task: Any = None
     """The table `[task]`: a forced choice, with model observers."""
     measures: Any = {}
-    """`[measures.NAME]` turns on one of the kinds below, and a study without any gets `depth`.
-
-    To take one twice, give the second another name and a `kind`.
-    """
+    """Each measure starts with `[measures.NAME]`, and is of one of the kinds below."""
     conditions: Any = {}
     """Named variations, whose settings merge into the study.
 
