@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from scenesim.errors import InputError
 from scenesim.geometry import pose
@@ -32,9 +33,14 @@ class View:
 
     def __post_init__(self) -> None:
         require_kind(self.camera, Camera, "camera")
-        if (shape := np.shape(self.depth)) != self.camera.shape:
+        self._require_shape(self.depth, "depth")
+        if self.ids is not None:
+            self._require_shape(self.ids, "ids")
+
+    def _require_shape(self, image: ArrayLike, name: str) -> None:
+        if (shape := np.asarray(image).shape) != self.camera.shape:
             raise InputError(
-                f"depth must have the camera's (rows, columns), {self.camera.shape}, got {shape}"
+                f"{name} must have the camera's (rows, columns), {self.camera.shape}, got {shape}"
             )
 
     def distance(self) -> Floats:

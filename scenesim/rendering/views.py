@@ -84,7 +84,9 @@ def exact_images(scene: Scene, view: View) -> tuple[Floats32, Ints32]:
         view = render(scene, camera)
     if view.ids is None:
         raise InputError("this needs the view's ids: render it without ids=False")
-    return checked_image(view.depth, camera, np.float32), checked_image(view.ids, camera, np.int32)
+    # Contiguous, aligned and writable, as the kernels are compiled for; if so, nothing is copied.
+    depth = np.require(view.depth, np.float32, ["C", "A", "W"])
+    return depth, np.require(view.ids, np.int32, ["C", "A", "W"])
 
 
 def _require_scene(scene: Scene) -> None:

@@ -29,6 +29,7 @@ CLUTTER = ss.Clutter(radius=0.04, attenuation=0.7, depth=(1, 4))
         (lambda: ss.eye_pair(CAMERA, -0.06), "iod must be finite and not negative"),
         (lambda: ss.screen_camera((0, 0, 0), width=0, distance=1, resolution=(4, 4)), "width"),
         (lambda: ss.View(VIEW.depth.T, None, CAMERA), r"\(rows, columns\)"),
+        (lambda: ss.View(VIEW.depth, VIEW.depth.T, CAMERA), "ids must have the camera's"),
         (lambda: ss.Scene(ss.Ground()), r"place\(\)"),
         (lambda: ss.Spheres((0, 0, 1), 1, motion=(1, 0, 0)), r"Motion\(velocity"),
         (lambda: ss.render(SCENE, ss.eye_pair(CAMERA, 0.06)), "camera must be a Camera, got tuple"),

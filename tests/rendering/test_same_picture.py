@@ -1,5 +1,6 @@
-"""The picture does not depend on the width of the vectors, or on whether ids are asked for."""
+"""The picture does not depend on the width of the vectors, or on how a view is asked for."""
 
+import dataclasses
 import os
 import pickle
 import subprocess
@@ -92,6 +93,15 @@ def test_a_view_without_ids_can_be_reused_for_one_with_them():
     view = ss.render(scene, CAMERA, out=alone)
     assert view.depth is alone.depth
     np.testing.assert_array_equal(view.ids, ss.render(scene, CAMERA).ids)
+
+
+def test_a_view_serves_however_its_arrays_are_laid_out():
+    scene = next(scenes())
+    view = ss.render(scene, CAMERA)
+    hidden = ss.occluded(scene, view, EYE)
+    view.ids.flags.writeable = False
+    other = dataclasses.replace(view, depth=np.asfortranarray(view.depth, np.float64))
+    np.testing.assert_array_equal(ss.occluded(scene, other, EYE), hidden)
 
 
 @pytest.mark.parametrize(

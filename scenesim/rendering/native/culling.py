@@ -39,7 +39,7 @@ def worth_culling(scene: Scene, camera: Camera) -> list[int]:
         for index, shape in enumerate(scene.shapes)
         if isinstance(mesh := hierarchy.original(shape), Mesh) and hierarchy.is_bounded(shape)
     }
-    if not meshes:
+    if sum(hierarchy.primitive_count(scene[index]) for index in meshes) < FEWEST_FACES:
         return []
     faces_per_copy: Counter[int] = Counter()  # by number of copies: a plant's meshes count as one
     for index, mesh in meshes.items():
