@@ -1,6 +1,7 @@
 """Clutter and images in neutral terms: all that the formulas know of a scene."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -50,16 +51,21 @@ class Layer:
         relative = np.interp(np.asarray(z, float), depths, self.profile, 0, 0)
         return np.asarray(self.density * relative)
 
+    @cached_property
+    def _profile_tables(self) -> tuple[Floats, Floats, Floats]:
+        """The profile, its integral up to each node in steps, and its rise over each step."""
+        profile = np.array(self.profile)
+        return profile, np.cumsum(profile) - (profile + profile[0]) / 2, np.diff(profile)
+
     def column(self, z: ArrayLike) -> Floats:
         """Centres per square metre that are nearer than z, those behind the eye included."""
         near, far = self.depth
-        profile = np.array(self.profile)
+        profile, before, rises = self._profile_tables
         step = (far - near) / (len(profile) - 1)
         position = (np.clip(z, near, far) - near) / step
         cell = np.minimum(position.astype(np.intp), len(profile) - 2)
         part = position - cell
-        before = np.cumsum(profile) - (profile + profile[0]) / 2
-        within = part * (profile[cell] + part * np.diff(profile)[cell] / 2)
+        within = part * (profile[cell] + part * rises[cell] / 2)
         return np.asarray(self.density * step * (before[cell] + within))
 
     def unevenness(self, z: Floats) -> Floats:

@@ -15,6 +15,7 @@ HalfPlane = tuple[float, float, Floats]
 
 # Depths are stored in single precision, so a plane this close to a threshold may fall either side.
 ROUNDING = 1e-6
+LEVEL = 1e-15  # a line with less slope than this has it from rounding, as in cos(90 degrees)
 
 
 def _lagrange(nodes: Floats, at: Floats) -> Floats:
@@ -113,8 +114,21 @@ class Pixels:
         weights = np.asarray(whole[..., None] * self.everywhere)
         if (cut := possible & ~whole).any():
             cuts = [(a, b, np.broadcast_to(c, shape)[cut]) for a, b, c in conditions]
-            weights[cut] = self._row_by_row(cuts)
+            is_level = all(min(abs(a), abs(b)) <= LEVEL * max(abs(a), abs(b)) for a, b, _ in cuts)
+            weights[cut] = self._in_blocks(cuts) if is_level else self._row_by_row(cuts)
         return weights
+
+    def _in_blocks(self, conditions: Sequence[HalfPlane]) -> Floats:
+        """Each condition chooses rows or else columns, as the ground's does, so sums factor."""
+        x, y, count = self.window.x, self.window.y, len(conditions[0][2])
+        in_columns, in_rows = np.ones((count, len(x)), bool), np.ones((count, len(y)), bool)
+        for a, b, c in conditions:
+            if abs(a) > abs(b):
+                in_columns &= a * x <= -c[:, None]
+            else:
+                in_rows &= b * y <= -c[:, None]
+        columns, rows = in_columns @ self._axes[0].basis, in_rows @ self._axes[1].basis
+        return np.asarray((rows[..., None] * columns[:, None]).reshape(count, -1) / len(x) / len(y))
 
     def _row_by_row(self, conditions: Sequence[HalfPlane]) -> Floats:
         """The conditions leave one run of columns in each row, over which sums are tabulated."""
