@@ -7,6 +7,7 @@ in which two processes can give one file to two signatures. Here each entry is o
 import contextlib
 import hashlib
 import pickle
+import re
 import uuid
 from functools import partial
 from pathlib import Path
@@ -21,11 +22,19 @@ from numba.core.runtime import rtsys
 SEAL = hashlib.sha256().digest_size
 
 
-def _cache_folder() -> Path:
-    """Numba misses changes to callees in other files, so the folder is named after all sources."""
+def _sources() -> list[Path]:
+    """Return the kernels' files, and those from which they take constants and types."""
     package = Path(__file__).parent.parent
-    sources = sorted([*package.rglob("*kernels.py"), *package.glob("jit/*.py")])
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    own = [*package.rglob("*kernels.py"), *package.glob("jit/*.py")]
+    text = b"".join(path.read_bytes() for path in own).decode()
+    modules = re.findall(r"^from scenesim\.(\S+) import", text, re.MULTILINE)
+    imported = [package / f"{module.replace('.', '/')}.py" for module in modules]
+    return sorted({*own, *filter(Path.is_file, imported)})
+
+
+def _cache_folder() -> Path:
+    """Numba misses changes in other files, so the folder is named after all sources."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in _sources())).hexdigest()
     processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("scenesim")
     return Path(root, f"{processor}-{digest[:16]}")

@@ -61,3 +61,7 @@ def test_a_file_that_cannot_be_written_costs_only_time(folder):
 
 def test_each_type_of_processor_has_its_own_folder():
     assert cache.CACHE_FOLDER.name.startswith(llvmlite.binding.get_host_cpu_name() + "-")
+
+
+def test_files_whose_constants_are_compiled_in_name_the_folder_too():
+    assert {"world.py", "pose.py", "simd.py"} <= {path.name for path in cache._sources()}
