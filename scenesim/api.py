@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
 
+from scenesim.errors import InputError
 from scenesim.exports.options import Format, Options
 from scenesim.formats.files import PathLike
 from scenesim.output.folder import OutputFolder, as_file_name
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from scenesim.exports.exporting import Exported
 
 Changes = Mapping[str, Any] | None  # to a study's settings, by dotted keys
+MeshFormat = Literal["glb", "ply", "obj"]
 PRECISION_CAP = 100_000  # scenes, unless another cap is given
 
 
@@ -62,19 +64,30 @@ def run(
     measures: Mapping[str, Callable[..., Any] | Mapping[str, Any]] | Sequence[str] | None = None,
     **options: Unpack[RunOptions],
 ) -> "xr.DataTree":
-    """Run a study, and return its results for each scene, with a group for each measure.
+    """Run a study, and return each scene's results as an `xarray.DataTree`, a group a measure.
 
-    `set` changes settings by dotted keys. `measures` adds to the study's own: functions of a
-    `Trial`, tables of settings, or just the names of built-in measures.
+    `study` is a `Study`, a study file or a built-in name. `compare` pools the results into tables.
 
-    With a `precision`, it goes on until every cell's `sem` is at most that, in all tables or in
-    those that a dict names. `scenes` is then the cap, by default 100,000.
+    - `scenes`, `seed` and `backend` replace the study's own. `set` changes any other setting by its
+      dotted key, as in `{"viewer.fov_deg": 20}`.
+    - `measures` adds to the study's own. It is a list of the names of built-in measures, or a dict
+      from names to tables of settings or to functions of a `Trial`.
+    - `precision` makes the run go on until every cell's `sem` is at most that. A dict gives one for
+      each table that matters. `scenes` is then the cap, by default 100,000. See
+      docs/runs.md#stopping-at-a-precision.
 
-    With `out`, the run is stored in that folder, goes on from where it stopped, and ends with a
-    `report`, whose figures are saved in `figure_format` too; the results are then read lazily.
-    With `parent` instead, that folder is PARENT/NAME-HASH, and so another for a changed study.
-    `workers` is the number of cores to use, by default all that this process may. `client` is a
-    Dask client or a scheduler's address, to use instead. `progress` prints what the command does.
+    The `options` say where and how it is done:
+
+    - `out` is a folder in which the run is stored, and from which it goes on if it was stopped. The
+      results are then read lazily. Without a folder, results of over 1 GB are refused.
+    - `parent` names the folder as the command does, PARENT/NAME-HASH, so that a changed study gets
+      another.
+    - `report=False` leaves out the tables, figures and page with which a stored run ends.
+    - `figure_format`, "pdf" or "svg", saves the figures in that format as well as in PNG.
+    - `workers` is the number of cores to use, by default all that this process may. With 1, no
+      other process is started.
+    - `client` is a Dask client or a scheduler's address, to use instead of `workers`.
+    - `progress=True` prints what the command prints.
     """
     added = {f"measures.{name}": measure for name, measure in as_measures(measures or {}).items()}
     changes = {**as_table(set or {}, "set"), **added}
@@ -97,9 +110,10 @@ def analyze(files: Files, *, set: Changes = None, **options: Any) -> "xr.DataTre
 def remeasure(
     folder: PathLike, measures: Mapping[str, Any] | Sequence[str], **options: Unpack[RunOptions]
 ) -> "xr.DataTree":
-    """Take other measures of a stored run's scenes, as a new run with the options of `run`.
+    """Take other measures of a stored run's finished scenes, as a new run, and return its results.
 
-    Views that the run kept are read back. Whatever else a measure needs is rebuilt from the seed.
+    `measures` and the `options` are as for `run`, but the stored run's own measures are left out.
+    Views that it kept are read back. Whatever else a measure needs is rebuilt from the seed.
     """
     from scenesim.runs.kept_views import make_job_from_run, with_other_measures
     from scenesim.runs.stored import StoredRun
@@ -163,7 +177,11 @@ def report(
     workers: int | None = None,
     progress: bool = False,
 ) -> "Comparison":
-    """Redraw the tables, figures and page of a finished or partial run."""
+    """Redraw the tables, figures and page of a stored run, and return its `Comparison`.
+
+    The run may be unfinished, or still going on. `figure_format`, `workers` and `progress` are as
+    for `run`.
+    """
     check_format(figure_format)
 
     from scenesim.runs.workers import Workers
@@ -186,17 +204,24 @@ def preview(
     seed: int | None = None,
     backend: str | None = None,
     set: Changes = None,
-    mesh: Literal["glb", "ply", "obj"] | None = None,
+    mesh: MeshFormat | None = None,
     figure_format: FigureFormat = "png",
     progress: bool = False,
 ) -> list[Path]:
-    """Write pictures of one scene, by default to previews/NAME, and return their paths.
+    """Write pictures of one scene to `out`, by default previews/NAME, and return their paths.
 
-    A sequence gets an animation. `mesh` saves the geometry too, in that format.
+    `preview.png` is the figure of `plot_scene`. At full size, one eye gives `view.png`, and two
+    give `stereo.png` and `anaglyph.png`. A sequence also gives `animation.gif`, which has its first
+    240 frames beside their flow.
+
+    `scene` counts from 0. The `condition` is by default the first, and a sweep is at its first
+    point. `mesh`, "glb", "ply" or "obj", saves the geometry too. The rest are as for `run`.
     """
     loaded = _load(study, set, seed=seed, backend=backend)
     loaded.source.check()
     check_format(figure_format)
+    if mesh is not None and mesh not in (known := get_args(MeshFormat)):
+        raise InputError(f"mesh must be one of {', '.join(known)}, got {mesh!r}")
     trial = loaded.trial(scene, condition)
 
     from scenesim.reporting.preview import write_preview

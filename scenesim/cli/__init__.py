@@ -51,7 +51,7 @@ def run_command() -> None:
     except InputError as error:
         _stop(str(error), 2)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
-        _stop(f"{error.filename}: {error.strerror}", 2)
+        _stop(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except (SceneError, OSError, MemoryError) as error:
         cause = str(error) or "out of memory"
         _stop(f"{cause}\nFinished scenes are kept: the same command goes on from there.", 1)

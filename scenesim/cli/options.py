@@ -14,15 +14,30 @@ RunFolder = Annotated[Path, Argument(metavar="DIR", help="The folder of a run.")
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where to write. By default, runs/NAME-HASH.")
 ]
-Scenes = Annotated[int | None, Option(metavar="N", help="How many scenes. More extends a run.")]
-Seed = Annotated[int | None, Option(metavar="S", help="The seed of all random draws.")]
+Scenes = Annotated[
+    int | None,
+    Option(metavar="N", help="How many scenes, if not the study's own number. More extends a run."),
+]
+Seed = Annotated[
+    int | None, Option(metavar="S", help="The seed of all random draws, if not the study's own.")
+]
 Cores = Annotated[int | None, Option(metavar="W", help="Cores to use. By default, all allowed.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-Backend = Annotated[Literal["native", "pyrender"] | None, Option(help="The renderer.")]
-Figures = Annotated[Literal["png", "pdf", "svg"], Option(help="Save figures in this format too.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, instead of --workers.")
+]
+Backend = Annotated[
+    Literal["native", "pyrender"] | None, Option(help="The renderer, if not the study's own.")
+]
+Figures = Annotated[
+    Literal["png", "pdf", "svg"], Option(help="Save figures in this format as well as PNG.")
+]
 Changes = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting, as in viewer.fov_deg=20."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting of the study, as in viewer.fov_deg=20. May be repeated.",
+    ),
 ]
 
 

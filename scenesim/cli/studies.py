@@ -20,7 +20,8 @@ def run(
         list[str] | None,
         Option(
             metavar="[TABLE=]SEM",
-            help="Go on until each cell's standard error is at most this. --scenes is the cap.",
+            help="Go on until each cell's standard error is at most this, in all tables or in each "
+            "one named. May be repeated. --scenes is then the cap, by default 100,000.",
         ),
     ] = None,
     seed: options.Seed = None,
@@ -30,7 +31,11 @@ def run(
     scheduler: options.Scheduler = None,
     figures: options.Figures = "png",
 ) -> None:
-    """Run a study, compare it with theory, and write a report."""
+    """Run a study, compare it with theory, and write a report.
+
+    The folder gets report.html, figures, tables and every scene's results. If the run is stopped,
+    the same command goes on from there. See docs/runs.md.
+    """
     ss.run(
         study,
         scenes=scenes,
@@ -78,18 +83,28 @@ def show(study: options.StudyName) -> None:
 
 def preview(
     study: options.StudyName,
-    out: Annotated[Path | None, Option(metavar="DIR", help="By default, previews/NAME.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write. By default, previews/NAME.")
+    ] = None,
     scene: Annotated[int, Option(metavar="I", help="Which scene, from 0.")] = 0,
-    condition: Annotated[str | None, Option(metavar="NAME", help="By default, the first.")] = None,
+    condition: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Which of the study's conditions. By default, the first."),
+    ] = None,
     seed: options.Seed = None,
     changes: options.Changes = None,
     backend: options.Backend = None,
     mesh: Annotated[
-        Literal["glb", "ply", "obj"] | None, Option(help="Save the geometry too.")
+        Literal["glb", "ply", "obj"] | None, Option(help="Save the geometry too, in this format.")
     ] = None,
     figures: options.Figures = "png",
 ) -> None:
-    """Draw pictures of one scene, and an animation if it has frames."""
+    """Draw pictures of one scene, to check a study before running it.
+
+    This writes preview.png, with depth and half-occlusions; view.png, or stereo.png and
+    anaglyph.png for two eyes; and animation.gif if there are frames. A sweep is shown at its first
+    point.
+    """
     written = ss.preview(
         study,
         out,
@@ -108,7 +123,7 @@ def preview(
 def report(
     folder: options.RunFolder, workers: options.Cores = None, figures: options.Figures = "png"
 ) -> None:
-    """Redraw the report of a finished or partial run."""
+    """Redraw a run's tables, figures and page, from the scenes that it has finished so far."""
     ss.report(folder, figures, workers=workers, progress=True)
 
 
@@ -124,7 +139,10 @@ def measure(
     workers: options.Cores = None,
     figures: options.Figures = "png",
 ) -> None:
-    """Take other measures of a stored run's scenes, as a new run."""
+    """Take other measures of a stored run's scenes, as a new run.
+
+    Views that the run kept are read back. Whatever else a measure needs is rebuilt from the seed.
+    """
     wanted = parse_changes([item if "=" in item else f"{item}={{}}" for item in measures])
     ss.remeasure(
         folder, wanted, out=out, parent=RUNS, workers=workers, progress=True, figure_format=figures

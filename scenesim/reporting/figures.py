@@ -46,12 +46,22 @@ def plot(
     series: str | None = None,
     show: str = "mean",
 ) -> Figure:
-    """Draw the table `name` as the report does, and return the figure.
+    """Draw the table `name` as the report does, and return the figure. A notebook shows it as is.
 
-    `where` keeps the rows whose columns have some value, or one of a list. `x` and `series` are the
-    columns that run along the x axis and that tell curves apart. With `ax`, one panel is drawn
-    there: the measurements or, with `show`, the "residuals" of a curve or a picture's "theory".
-    Fonts, colours, lines and the size of a lone panel follow Matplotlib's settings.
+    `comparison` may also be a run's results.
+
+    - `where` keeps the rows whose columns have some value, or one of a list, as in
+      `{"viewer.iod": 0.05}`.
+    - `x` and `series` are the columns that run along the x axis and that tell curves apart. Any
+      other column that varies gets a panel for each value. Panels of one quantity share scales.
+    - `ax` is axes of your own, on which one panel is drawn. Its legend goes where there are no
+      data, and the y axis is extended if there is no such place.
+    - `show` says what goes on `ax`: the "mean", the "residuals" of a curve, or the "theory" or
+      another model of a table that is drawn as a picture.
+
+    Fonts, lines, markers and the colour cycle follow your Matplotlib settings. Swept numbers take
+    their colours, in order, from `image.cmap`, and a lone curve's figure takes `figure.figsize`.
+    Only `text.usetex` is left off, so that names stay text.
     """
     comparison = comparison if isinstance(comparison, Comparison) else compare(comparison)
     if name not in comparison.tables:
@@ -59,6 +69,8 @@ def plot(
     table = comparison.tables[name]
     if table.plot is None:
         raise InputError(f"the table {name!r} has no figure")
+    if ax is None and show != "mean":
+        raise InputError(f"show={show!r} needs ax=, the axes to draw that on")
     frame = table.frame
     for column in filter(None, (*(where or {}), x, series)):
         if column not in frame and f"{column}_lo" not in frame:

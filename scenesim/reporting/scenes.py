@@ -40,14 +40,24 @@ def scene_pictures(trial: Trial) -> dict[str, Bytes]:
 def plot_scene(
     trial: Trial | Study, *, ax: Axes | None = None, picture: str | None = None
 ) -> Figure:
-    """Draw the pictures of a scene side by side or, on `ax`, the one of that title."""
+    """Draw pictures of a trial, or of a study's first scene, side by side, and return the figure.
+
+    Each eye's view is shaded by inverse depth, with its half-occlusions marked. They are titled
+    "left eye" and "right eye", or "depth" if there is one eye. Meshes and targets add "the scene",
+    in light, and motion adds "optic flow". A picture has at most 640 pixels on a side.
+
+    `picture` is the title of the only one to draw. `ax` is axes of your own, which take that one,
+    by default the right eye's or the only eye's.
+    """
     trial = trial.trial(0) if isinstance(trial, Study) else trial
     pictures = scene_pictures(trial)
+    if picture is not None:
+        if picture not in pictures:
+            raise InputError(f"picture must be one of {list(pictures)}, got {picture!r}")
+        pictures = {picture: pictures[picture]}
     with styled():
         if ax is not None:
             title = picture or ("right eye" if "right eye" in pictures else "depth")
-            if title not in pictures:
-                raise InputError(f"picture must be one of {list(pictures)}, got {title!r}")
             _show(ax, title, pictures[title])
             return figure_of(ax)
         key = _key(trial.setup.provides)
@@ -110,13 +120,14 @@ def inverse_extent(depths: list[Floats32]) -> tuple[float, float]:
 def _mark(eye: Eye, extent: tuple[float, float]) -> Bytes:
     depth = eye.depth
     level = np.clip(np.nan_to_num((1 / depth - extent[0]) / (extent[1] - extent[0])), 0, 1) ** 0.6
-    picture = np.repeat(np.where(np.isinf(depth), 0, 35 + 215 * level)[..., None], 3, axis=2)
+    grey = np.where(np.isinf(depth), 0, 35 + 215 * level)
+    picture = np.dstack([grey.astype(np.uint8)] * 3)
     if eye.setup.other:
         for mask, color in (eye.out_of_view, OUT_OF_VIEW), (eye.hidden, HIDDEN):
-            picture[mask] = 0.35 * picture[mask] + 0.65 * np.array(color)
+            picture[mask] = 0.35 * grey[mask][:, None] + 0.65 * np.array(color)
     picture[np.isnan(depth)] = UNKNOWN
     picture[~eye.camera.has_ray()] = NO_RAY
-    return picture.astype(np.uint8)
+    return picture
 
 
 def _show(ax: Axes, title: str, picture: Bytes) -> None:

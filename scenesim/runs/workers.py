@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import loky
@@ -50,7 +51,9 @@ class Workers:
     client: Any = None  # a `distributed.Client`, or a scheduler's address
 
     def __post_init__(self) -> None:
-        if self.count is not None and not (isinstance(self.count, int) and 1 <= self.count <= 1024):
+        if self.count is not None and not (
+            isinstance(self.count, Integral) and 1 <= self.count <= 1024
+        ):
             raise InputError(f"workers must be a whole number from 1 to 1024, got {self.count!r}")
         if self.count is not None and self.client is not None:
             raise InputError("give workers or a Dask scheduler, not both: a cluster has its own")
@@ -58,7 +61,7 @@ class Workers:
     @property
     def cores(self) -> int:
         """How many of this computer's cores may be used."""
-        return self.count or int(loky.cpu_count())
+        return int(self.count or loky.cpu_count())
 
     def map(
         self, make: Make[Result], study: Study, scenes: Scenes

@@ -117,3 +117,15 @@ def test_an_observers_stimulus_is_the_dots_whose_flow_it_was_given():
         gradient = np.linalg.lstsq(starts, (ends - starts) / seconds)[0]
         np.testing.assert_allclose(np.abs(gradient.T.ravel()), np.abs(phi[2:6]), atol=0.03)
         assert np.abs(phi[2:6]).max() > 0.2
+
+
+def test_one_picture_can_be_chosen_without_axes(study):
+    assert list(middle_rows(ss.plot_scene(study, picture="left eye"))) == ["left eye"]
+    with pytest.raises(ss.InputError, match="picture must be one of"):
+        ss.plot_scene(study, picture="third eye")
+
+
+def test_a_preview_refuses_an_unknown_kind_of_mesh_before_it_writes(study, tmp_path):
+    with pytest.raises(ss.InputError, match="mesh must be one of glb, ply, obj, got 'stl'"):
+        ss.preview(study, tmp_path / "out", mesh="stl")
+    assert not (tmp_path / "out").exists()
