@@ -1,5 +1,6 @@
 """Measurements with error bars over their theory, and the residuals."""
 
+import re
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -54,13 +55,19 @@ def draw_curves(table: Table, frame: pd.DataFrame, roles: Roles, ax: Axes) -> Ke
                 key.models[words] = Line2D([], [], color=ink(), **look)
         is_joined = curve.is_line and frame["theory"].isna().all()  # or it would pass for theory
         _points(ax, curve, curve.rows["mean"].to_numpy(), "-" if is_joined else "")
-    quantity = frame[plot.panels].iloc[0] if plot.panels else table.name.replace("_", " ")
-    ax.set_ylabel(plot.y_label or quantity)
+    ax.set_ylabel(_quantity(table, frame))
     if plot.is_log:
         ax.set_yscale("log")
         _tick_decades(ax.yaxis)
         ax.relim()  # by the points alone, since an error bar may reach down to nothing
     return key
+
+
+def _quantity(table: Table, frame: pd.DataFrame) -> str:
+    plot = table.plot or Plot()
+    if plot.y_label:
+        return plot.y_label
+    return str(frame[plot.panels].iloc[0]) if plot.panels else table.name.replace("_", " ")
 
 
 def reach_zero(ax: Axes) -> None:
@@ -78,7 +85,8 @@ def draw_residuals(table: Table, frame: pd.DataFrame, roles: Roles, ax: Axes) ->
         if curve.is_line and "theory_accuracy" in curve.rows:
             band = curve.rows["theory_accuracy"].to_numpy()
             ax.fill_between(curve.x, -band, band, color=curve.color, alpha=0.15, lw=0)
-    ax.set_ylabel("residual")
+    unit = re.search(r" \(.*\)$", _quantity(table, frame))
+    ax.set_ylabel("residual" + (unit[0] if unit else ""))
     return _series_key(roles)
 
 
