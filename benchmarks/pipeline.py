@@ -58,8 +58,8 @@ def numpy_binocular(left, right, focal):
 
 
 def draw_left_eye(trial):
-    """No measure needs this view, but the peers draw it, so we do too."""
-    ss.render(trial.scene, trial.other)
+    """No measure needs this depth, but the peers read it, so we draw it too."""
+    ss.render(trial.scene, trial.other, ids=False)
     return 0
 
 
