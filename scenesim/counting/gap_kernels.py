@@ -1,7 +1,7 @@
 """Erode one-bit images as `gap_plans` has planned, and count what is left.
 
-A plane is indexed [word, row]: each word holds 64 columns. It has a margin of zeros, of one word
-on the left and two on the right, and one tile of rows on top. Work goes by tiles of 64 x 16, and
+A plane is indexed [word, row]: each word holds 64 columns. It has a margin of one word on the
+left and two on the right, and one tile of rows on top. Work goes by tiles of 64 x 16, and
 passes over those that are empty, or lie among full ones. What is read from outside the image
 may be anything, since no disk that lies inside it depends on that.
 """
@@ -213,10 +213,10 @@ def count_fits(
     memory = np.zeros(2 * size + 8, np.uint64)
     skip = np.int64(-memory.ctypes.data & 63) // 8
     scratch = memory[skip : skip + 2 * size].reshape((2, *planes.shape[1:]))
-    # `base` is eroded by the shifts that a level's targets share, and `result` by one's own too.
-    base, result = scratch[0], scratch[1]
+    # `base` is eroded by the shifts that a level's targets share, and `spare` by one's own too.
+    base, spare = scratch[0], scratch[1]
     marks = np.zeros((3, size // TILE + 128), np.uint8)  # with room for vectors to run over
-    base_states, states, busy = marks[0], marks[1], marks[2]
+    base_states, spare_states, busy = marks[0], marks[1], marks[2]
     room = np.empty((2, len(area)), np.uint32)
     for index in range(len(targets)):
         level, place, shared, own, strays, stop, growths, dx, dy = targets[index, :9]
@@ -232,9 +232,14 @@ def count_fits(
             _note_states(base, area, base_states)
         _erode(base, base_states, shifts[shared:own], busy, room)
 
-        _copy(base, _listed(base, base_states, RIGHTWARD, room[0]), -1, result)
-        for at in range(0, size // TILE, 64):
-            store(states, at, load_wide(base_states, at))
+        # A copy is needed only if this target changes what the next one starts from.
+        is_last = index + 1 == len(targets) or level != targets[index + 1, 0]
+        is_copied = not is_last and (own < stop or growths > 0)
+        result, states = (spare, spare_states) if is_copied else (base, base_states)
+        if is_copied:
+            _copy(base, _listed(base, base_states, RIGHTWARD, room[0]), -1, result)
+            for at in range(0, size // TILE, 64):
+                store(states, at, load_wide(base_states, at))
         _erode(result, states, shifts[own:strays], busy, room)
 
         live = _listed(result, states, RIGHTWARD, room[0])
@@ -246,4 +251,5 @@ def count_fits(
             # A disk grows to the right and down, so every second growth moves its centre a pixel.
             moved = grown // 2
             found[1 + grown] = _count(result, centres, live, box, dx - moved, dy - moved)
-        _copy(result, live, 0, result)
+        if is_copied:
+            _copy(result, live, 0, result)

@@ -90,12 +90,12 @@ def growth_taken(terms: Floats, texture: Texture, poking: Floats) -> Floats:
 
     `terms` is (depths, radii, growths + 1, 5), and the result (depths, radii, growths).
     """
-    factors = np.column_stack([texture.side_tips, texture.corner_tips]) @ poking
-    factors[:, :3] += np.column_stack([texture.round_width, texture.upright_width, texture.objects])
-    shortfall = np.einsum("drgt,dt->drg", terms, factors)
-    excess = np.exp(np.clip(shortfall, -50, 50))  # the polygon's chance over the disk's
+    factors = np.array([texture.side_tips, texture.corner_tips]).T @ poking
+    factors[:, :3] += np.array([texture.round_width, texture.upright_width, texture.objects]).T
+    shortfall = (terms @ factors[:, None, :, None])[..., 0]
+    excess = np.exp(shortfall.clip(-50, 50))  # the polygon's chance over the disk's
     before, after = excess[..., :-1], excess[..., 1:]
-    taken = np.clip((before - 1) / np.maximum(before - after, 1e-12), 0, 1)
+    taken = ((before - 1) / np.maximum(before - after, 1e-12)).clip(0, 1)
     return np.minimum.accumulate(taken, axis=-1)
 
 

@@ -39,7 +39,7 @@ def count_patterns(planes: Words, height: int, width: int, stride: int) -> Ints:
     counts = np.zeros((len(planes) - 1, 9), np.int64)
     usable = np.empty(BLOCK, np.uint64)
     for word in range(planes.shape[1] - 3):
-        columns = bits_between(0, width - 1 - 64 * word)
+        columns = bits_between(1 - 64 * word, width - 1 - 64 * word)
         for top in range(1 + word % stride * BLOCK, height - 1, stride * BLOCK):
             rows, tried = min(BLOCK, height - 1 - top), 0
             for row in range(rows):

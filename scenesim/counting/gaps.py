@@ -153,7 +153,6 @@ def _batches(
     for start in range(0, len(levels), LEVELS_AT_ONCE):
         batch = levels[start : start + LEVELS_AT_ONCE]
         planes = buffers.empty((len(batch) + 1, words + 3, (tiles + 1) * TILE), np.uint64)
-        planes[:, 0] = planes[:, -2:] = planes[:, :, :TILE] = 0
         edges, ranks = _edges_behind(tuple(batch.tolist()))
         classes = binned(image, edges)
         all_known = gap_kernels.pack_deeper(

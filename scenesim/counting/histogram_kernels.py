@@ -26,7 +26,7 @@ from scenesim.jit.simd import (
     where,
 )
 
-Classes = NDArray[np.uint16]
+Classes = NDArray[np.uint8 | np.uint16]
 LANES = 16  # of float32 in a wide vector
 ONE = np.uint64(1)
 
@@ -38,7 +38,7 @@ def classify(values: Floats32, edges: Floats32, ruler: Floats32, classes: Classe
     `ruler` is (invert, scale, offset, doubt): scale * (the value, or its inverse) + offset puts
     edge k within `doubt` of k + 1. That settles nearly all pixels, and the rest are looked up.
     """
-    invert, scale, offset, doubt = ruler[0], ruler[1], ruler[2], ruler[3]
+    invert, scale, offset, doubt = ruler[0] != 0, ruler[1], ruler[2], ruler[3]
     count, in_vectors = len(edges), len(values) & -LANES
     found, low, high = 0, np.float32(0), np.float32(0)  # the latest class that was looked up
     for at in range(0, in_vectors, LANES):
@@ -51,7 +51,7 @@ def classify(values: Floats32, edges: Floats32, ruler: Floats32, classes: Classe
         if doubts:
             is_as_before = (value >= low) & (high > value)
             whole, doubts = where(is_as_before, found, whole), doubts & ~bits(is_as_before)
-        store(classes, at, as_integers(truncate(whole), np.uint16))
+        store(classes, at, as_integers(truncate(whole), classes.dtype.type))
         while doubts:
             pixel = np.uint64(at + lowest_one(doubts))
             doubts &= doubts - ONE

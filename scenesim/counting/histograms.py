@@ -19,7 +19,7 @@ from scenesim.errors import InputError
 from scenesim.geometry.arrays import Bools, Floats32, Ints
 from scenesim.jit import buffers
 
-MAX_EDGES, MAX_FLAGS = 4097, 3  # so that a class and its flags fit in 16 bits
+MAX_EDGES, MAX_FLAGS = 4097, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Binned:
         """The classes, with one more for the pixels that a mask leaves out."""
         if (mask := as_mask(within, self.classes.shape)) is None:
             return self.classes
-        return np.maximum(self.classes, ~mask * np.uint16(self.size))
+        return np.maximum(self.classes, ~mask * self.classes.dtype.type(self.size))
 
     def _matching(self, image: ArrayLike, dtype: type, name: str) -> np.ndarray:
         array = for_kernels(image, dtype)
@@ -104,9 +104,10 @@ def binned(values: ArrayLike, edges: ArrayLike) -> Binned:
     image, bounds = as_depth(values), np.asarray(edges, np.float32)
     if bounds.ndim != 1:
         raise InputError(f"edges must be a list of numbers, got {edges!r}")
-    classes = buffers.empty(image.shape, np.uint16)
+    size = len(bounds) + 3
+    classes = buffers.empty(image.shape, np.uint8 if size < 256 else np.uint16)
     histogram_kernels.classify(image.ravel(), *_ruler(bounds.tobytes()), classes.ravel())
-    return Binned(classes, len(bounds) + 3)
+    return Binned(classes, size)
 
 
 @lru_cache(maxsize=256)

@@ -277,7 +277,7 @@ class Clutter(Generator):
             return float(np.linalg.norm(self.mesh.load().bounding_box[1]))
         return math.sqrt(0.5) if self.shape == "square" else 1.0
 
-    @property
+    @cached_property
     def _mean_area(self) -> float:
         sizes, weights = self._sizes.nodes()
         return float(self._area_per_size2 * self._size_factor**2 * weights @ sizes**2)
