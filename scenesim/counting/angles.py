@@ -13,7 +13,11 @@ from scenesim.jit import buffers
 def disparity_images(
     disparity: Floats32, camera: Camera, other: Camera, *, is_left: bool
 ) -> tuple[Floats32, Floats32]:
-    """Return the disparity, contiguous, and the tangent of the difference of the two azimuths."""
+    """Return the disparity in pixels, and the tangent of the left eye's azimuth less the right's.
+
+    `disparity` is left x minus right x at each pixel of `camera`, shape (rows, columns), as are
+    both results. The cameras are parallel pinholes, and `is_left` says which `camera` is.
+    """
     if disparity.shape != camera.shape:
         raise InputError(f"disparity must have shape {camera.shape}, got {disparity.shape}")
     columns, focal = np.arange(camera.resolution[0]), other.fx
@@ -39,8 +43,10 @@ def retinal_disparity_images(
 ) -> Floats32:
     """Return the tangents of horizontal and vertical disparity, (2, rows, columns).
 
-    `eyes` are the poses of the left eye and the right, one of which is at the camera. `latitudes`
-    says whether the azimuth, and the elevation, is a latitude and not a longitude.
+    Each is the left eye's angle less the right's, and NaN where `depth` shows no point. `eyes` are
+    the 4 x 4 poses, world from eye, of the left eye and the right. `is_left` says which one is at
+    `camera`. `latitudes` says whether the azimuth, and the elevation, is a latitude and not a
+    longitude: Helmholtz's coordinates are (True, False), and Fick's (False, True).
     """
     image = as_depth(depth, camera.shape)
     own, other = (
@@ -56,7 +62,10 @@ def retinal_disparity_images(
 
 
 def speed_images(flow: Floats32, camera: Camera) -> tuple[Floats32, Floats32]:
-    """Return the speed of a flow in pixels per second, and in radians per second."""
+    """Return the speed in pixels per second, and in radians per second, each (rows, columns).
+
+    `flow` is a pinhole's, as `optic_flow` gives it. The radians are those that the ray turns by.
+    """
     if flow.shape != (*camera.shape, 2):
         raise InputError(f"flow must have shape {(*camera.shape, 2)}, got {flow.shape}")
     x, y = (slopes.astype(np.float32) for slopes in camera.slopes())

@@ -56,11 +56,12 @@ def true_gap_counts(
 ) -> tuple[Floats, Ints]:
     """Estimate on how many pixels a true disk is wholly visible, and count the pixels tried.
 
-    Both have shape (depths, radii). A disk of radius r metres at depth z has a radius of
-    r focal / z pixels. Centres are tried only `within` a box or a boolean image, and that far,
-    rounded up, from the image's border. None is tried for a disk under 2.5 pixels, but a radius of
-    0 is a point, and exact. The estimate is good to about 2% if what hides the disk is also 2.5
-    pixels in radius.
+    The disk faces the viewer. `depth` is the image of `camera`, a pinhole with square pixels. Both
+    results have shape (depths, radii). A disk of radius r metres at depth z has a radius of r focal
+    / z pixels. Centres are tried only `within` a box or a boolean image, and that far, rounded up,
+    from the image's border. None is tried for a disk under 2.5 pixels, but a radius of 0 is a
+    point, and exact. The estimate is good to about 2% if what hides the disk is also 2.5 pixels in
+    radius.
 
     Unknown (NaN) pixels count as `"open"` or as `"blocked"`, which bound the truth. With `"skip"`
     they are not tried as centres, and are open otherwise.

@@ -4,9 +4,11 @@ n bins give n + 4 classes: 0 is below the first edge; i is edges[i - 1] <= value
 the last three are beyond (finite, from the last edge on), escaped (inf) and unknown (NaN).
 """
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,13 +26,18 @@ MAX_EDGES, MAX_FLAGS = 4097, 3
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """An image sorted into classes, which any number of histograms can then share."""
+    """An image sorted into classes, which any number of histograms can then share.
+
+    `binned` makes one. The classes, and `within`, are as for `depth_histogram`.
+    """
 
     classes: Classes
-    size: int  # the number of classes
+    """Each pixel's class, shape (rows, columns). The integers may be as short as one byte."""
+    size: int
+    """The number of classes, which is that of the bins and 4 more."""
 
     def counts(self, within: Part = WHOLE, flags: Sequence[ArrayLike] = ()) -> Ints:
-        """Count the pixels in each class. Each boolean image in `flags` adds an axis of 2."""
+        """Count the pixels in each class. Each of up to 3 boolean `flags` adds an axis of 2."""
         if len(flags) > MAX_FLAGS:
             raise InputError(f"flags holds at most {MAX_FLAGS} images, got {len(flags)}")
         counts = np.zeros((self.size + 1) << len(flags), np.int64)
@@ -44,7 +51,11 @@ class Binned:
     def for_other_eye(
         self, hidden: Bools, undecided: Bools | None, outside: Bools | None, within: Part
     ) -> list[ByClass]:
-        """Count all pixels, the decided ones, the hidden among those, and the ones `outside`."""
+        """Count by class all pixels, the decided ones, the hidden among those, and those outside.
+
+        The boolean images say where the other eye does not see the point, where that is not known,
+        and where the point falls outside its image. None means nowhere.
+        """
         flags = [hidden, outside, undecided]
         counts = self.counts(within, [flag for flag in flags if flag is not None])
         parts = _parts_for_other_eye(outside is not None, undecided is not None)
@@ -57,8 +68,10 @@ class Binned:
 
         The result is indexed [first pixel's class, second pixel's class, 1 if their ids differ].
         """
-        if min(step) < 0:
-            raise InputError(f"step must not be negative, got {step!r}")
+        if not _is_step(step):
+            raise InputError(f"step must be two whole numbers, neither negative, got {step!r}")
+        if ids is not None and (ids := np.asarray(ids)).dtype.kind == "f" and (ids % 1).any():
+            raise InputError("ids must be whole numbers, such as view.ids")
         counts = np.zeros((self.size + 1, self.size, 2), np.int64)
         box, apart = self._flat_box(within, step), int(step[0] + step[1] * self.classes.shape[1])
         objects = None if ids is None else _flat(self._matching(ids, np.int32, "ids"), apart)
@@ -77,7 +90,7 @@ class Binned:
         """The classes, with one more for the pixels that a mask leaves out."""
         if (mask := as_mask(within, self.classes.shape)) is None:
             return self.classes
-        return np.maximum(self.classes, ~mask * self.classes.dtype.type(self.size))
+        return np.asarray(np.maximum(self.classes, ~mask * self.classes.dtype.type(self.size)))
 
     def _matching(self, image: ArrayLike, dtype: type, name: str) -> np.ndarray:
         array = for_kernels(image, dtype)
@@ -93,6 +106,13 @@ def _parts_for_other_eye(has_outside: bool, has_undecided: bool) -> Ints:
     return np.array([np.ones_like(hidden), 1 - undecided, hidden * (1 - undecided), outside])
 
 
+def _is_step(step: Any) -> bool:
+    try:
+        return len(step) == 2 and all(part >= 0 and part % 1 == 0 for part in step)
+    except TypeError:
+        return False
+
+
 def _flat(image: np.ndarray, step: int = 1) -> np.ndarray:
     """Kernels compare 64 pixels at a time with those a step further on, so there must be some."""
     flat = image.ravel()
@@ -100,10 +120,15 @@ def _flat(image: np.ndarray, step: int = 1) -> np.ndarray:
 
 
 def binned(values: ArrayLike, edges: ArrayLike) -> Binned:
-    """Sort an image into the classes of ascending `edges`. Both are compared as float32."""
-    image, bounds = as_depth(values), np.asarray(edges, np.float32)
-    if bounds.ndim != 1:
-        raise InputError(f"edges must be a list of numbers, got {edges!r}")
+    """Sort an image of any quantity into the classes of `depth_histogram`, as a `Binned`.
+
+    `edges` are up to 4,097 ascending numbers. Values and edges are compared as float32.
+    """
+    image = as_depth(values)
+    try:
+        bounds = np.asarray(edges, np.float32).reshape(len(edges))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise InputError(f"edges must be a list of numbers, got {reprlib.repr(edges)}") from None
     size = len(bounds) + 3
     classes = buffers.empty(image.shape, np.uint8 if size < 256 else np.uint16)
     histogram_kernels.classify(image.ravel(), *_ruler(bounds.tobytes()), classes.ravel())
@@ -114,7 +139,7 @@ def binned(values: ArrayLike, edges: ArrayLike) -> Binned:
 def _ruler(packed_edges: bytes) -> tuple[Floats32, Floats32]:
     """Return the edges with inf after them, and the straight line that best numbers them."""
     edges = np.frombuffer(packed_edges, np.float32)
-    if not (1 <= len(edges) <= MAX_EDGES and (edges[1:] > edges[:-1]).all()):
+    if not 1 <= len(edges) <= MAX_EDGES or np.isnan(edges).any() or (edges[1:] <= edges[:-1]).any():
         raise InputError(f"edges must be 1 to {MAX_EDGES} ascending numbers, got {edges}")
     rulers = [(1.0, False, 0.0, 0.0)]  # which leaves every pixel in doubt
     for invert in (False, True) if len(edges) > 1 and np.isfinite(edges).all() else ():
@@ -148,13 +173,22 @@ def neighbor_histogram(
     ids: ArrayLike | None = None,
     within: Part = WHOLE,
 ) -> Ints:
-    """Return the joint histogram of pixels `step` apart, as `Binned.pairs` does."""
+    """Return the joint histogram of pairs of pixels, shape (bins + 4, bins + 4, 2).
+
+    The second pixel lies `step` = (columns, rows) to the right of the first and below it. The axes
+    are their classes, as for `depth_histogram`, and 1 where their `ids` differ. Without `ids`, all
+    pairs count at 0. Only the first pixel has to be `within`.
+    """
     return binned(depth, edges).pairs(step, ids, within)
 
 
 def binocular_counts(
     depth: ArrayLike, hidden: ArrayLike, edges: ArrayLike, *, within: Part = WHOLE
 ) -> tuple[Ints, Ints]:
-    """Return, for each class of depth, the pixels that this eye sees and that both eyes see."""
+    """Return the pixels that this eye sees, and those that both see, each of shape (bins + 4,).
+
+    `hidden` is true where the other eye does not see the point, as `occluded` gives it. The
+    classes, and `within`, are as for `depth_histogram`.
+    """
     counts = binned(depth, edges).counts(within, [hidden])
     return counts.sum(axis=1), counts[:, 0]

@@ -110,3 +110,13 @@ def test_a_true_disk_moves_in_a_round_hole_as_geometry_says(hole):
         camera = ss.Camera(focal=2, resolution=(side, side))
         counts.append(ss.measures.true_gap_counts(np.where(inside, 5, 1), camera, [2], radii)[0][0])
     np.testing.assert_allclose(np.sqrt(np.mean(counts, axis=0) / np.pi), hole - radii, atol=0.2)
+
+
+def test_disks_that_share_their_edges_count_as_each_does_alone():
+    """Some have stray pixels, two are equal, and they come in no order."""
+    rng = np.random.default_rng(0)
+    depth = np.where(rng.random((200, 260)) < 3e-4, 1, 5)
+    camera, radii = ss.Camera(focal=2, resolution=(260, 200)), [*rng.uniform(0, 40, 40), 7, 0, 7]
+    assert any(gap_plans.stray_pixels(int(radius**2)) for radius in radii)
+    together = ss.measures.gap_counts(depth, camera, [2], radii)[0][0]
+    assert together.tolist() == [by_distance_transform(depth > 2, r, True)[0] for r in radii]

@@ -69,3 +69,29 @@ def test_values_on_and_beside_any_edges_fall_in_the_right_class(edges):
     )
     expected = np.searchsorted(np.append(edges, np.inf), values, side="right")
     np.testing.assert_array_equal(ss.measures.binned([values], edges).classes[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"edges": [np.nan]}, "ascending numbers"),
+        ({"edges": "near"}, "edges must be a list of numbers"),
+        ({"edges": 20}, "edges must be a list of numbers"),
+        ({"step": (0.5, 0)}, "two whole numbers"),
+        ({"step": 1}, "two whole numbers"),
+        ({"ids": np.linspace(0, 0.9, 16).reshape(4, 4)}, "ids must be whole numbers"),
+        ({"within": np.s_[:2]}, "two slices"),
+    ],
+)
+def test_arguments_that_would_be_rounded_or_misread_are_refused(arguments, message):
+    with pytest.raises(ss.InputError, match=message):
+        ss.measures.neighbor_histogram(np.ones((4, 4)), **{"edges": [1, 2]} | arguments)
+
+
+@pytest.mark.parametrize("bins", [251, 252])
+def test_a_mask_leaves_out_its_pixels_on_both_sides_of_the_classes_that_fit_a_byte(bins):
+    rng = np.random.default_rng(0)
+    depth, within = rng.random((30, 70), np.float32), rng.random((30, 70)) < 0.5
+    edges = np.linspace(0, 1, bins + 1, dtype=np.float32)
+    counts = ss.measures.depth_histogram(depth, edges, within=within)
+    assert counts.tolist() == [0, *np.histogram(depth[within], edges)[0], 0, 0, 0]
