@@ -115,7 +115,7 @@ def render():
 
 
 def all_peers():
-    """ModernGL is the fastest of them for every scene, so `render` times no other."""
+    """`render` times only ModernGL. It is the fastest, though Mitsuba is level in deep clutter."""
     rivals = peers.ModernGL, peers.Mitsuba, peers.Open3D
     heading("The peers, for two eyes (ms)", "scene", *(rival.__name__ for rival in rivals))
     for name, make in (MAIN | OTHERS).items():
