@@ -7,7 +7,7 @@ from pydantic import Field
 
 from scenesim import rendering
 from scenesim.counting.images import Part, box_around
-from scenesim.geometry.arrays import Floats
+from scenesim.geometry.arrays import Floats, Ints
 from scenesim.measures.base import AtDepths, Bins
 from scenesim.measures.estimate import Axis, Counts, Estimate, Plot, Variable, stack
 from scenesim.measures.sight_theory import SightTheory, closed_or, require_few
@@ -22,6 +22,7 @@ from scenesim.trials.trial import Trial
 
 CELLS = ("z", "frames")
 DEFAULT_STOPS = 9  # numbers of frames, from one to all
+LEVELS_AT_ONCE = 4  # they share the work on each object, and each takes 3 bytes a pixel
 
 
 class Viewpoints(AtDepths):
@@ -73,25 +74,12 @@ class Viewpoints(AtDepths):
 
     def count_box(self, trial: Trial, box: Part) -> Counts:
         assert self.frames is not None
-        counts = np.zeros((2, len(self.levels), len(self.frames)), np.int64)
-        if not (pixels := np.count_nonzero(trial.camera.has_ray()[box])):
-            return {"always": counts[0], "ever": counts[1], "pixels": np.int64(0)}
-        crop = box_around(box, trial.camera.shape)
-        camera = trial.camera if crop == np.s_[:, :] else trial.camera.cropped(crop)
-        inside = box[crop] if isinstance(box, np.ndarray) else np.s_[:, :]
-        path = [(trial.scene_at(frame), frame) for frame in trial.setup.frames[: self.frames[-1]]]
-        for level, z in enumerate(self.levels.tolist()):
-            once_hidden, always_hidden = np.zeros(camera.shape, bool), np.ones(camera.shape, bool)
-            for number, (scene, frame) in enumerate(path, start=1):
-                carried = camera.moved(frame.world) if frame.placements else camera
-                for eye in frame.eyes:
-                    hidden = rendering.occluded_at(scene, carried, z, eye)
-                    once_hidden |= hidden
-                    always_hidden &= hidden
-                if number in self.frames:
-                    lost = [np.count_nonzero(each[inside]) for each in (once_hidden, always_hidden)]
-                    counts[:, level, self.frames.index(number)] = pixels - np.array(lost)
-        return {"always": counts[0], "ever": counts[1], "pixels": np.int64(pixels)}
+        lost = np.zeros((2, len(self.levels), len(self.frames)), np.int64)
+        if pixels := np.count_nonzero(trial.camera.has_ray()[box]):
+            for start in range(0, len(self.levels), LEVELS_AT_ONCE):
+                some = slice(start, start + LEVELS_AT_ONCE)
+                lost[:, some] = _count_hidden(trial, box, self.levels[some], self.frames)
+        return {"always": pixels - lost[0], "ever": pixels - lost[1], "pixels": np.int64(pixels)}
 
     def cell_axes(self, setup: Setup) -> dict[str, Axis]:
         return {"z": Axis("z", self.levels, "m"), "frames": Axis("frames", self.frames or ())}
@@ -143,3 +131,24 @@ class Viewpoints(AtDepths):
                 theory=lambda: theory(ever=True),
             ),
         ]
+
+
+def _count_hidden(trial: Trial, box: Part, depths: Floats, stops: tuple[int, ...]) -> Ints:
+    """Count the points hidden from any eye so far, and from all: shape (2, depths, stops)."""
+    crop = box_around(box, trial.camera.shape)
+    camera = trial.camera if crop == np.s_[:, :] else trial.camera.cropped(crop)
+    inside = box[crop] if isinstance(box, np.ndarray) else np.ones(camera.shape, np.bool_)
+    from_all = np.tile(inside, (len(depths), 1, 1))
+    from_any = np.zeros_like(from_all)
+    counts = []
+    for number, frame in enumerate(trial.setup.frames[: stops[-1]], start=1):
+        scene = trial.scene_at(frame)
+        carried = camera.moved(frame.world) if frame.placements else camera
+        for eye in frame.eyes:
+            hidden = rendering.occluded_at_each(scene, carried, depths, eye)
+            from_any |= hidden
+            from_all &= hidden
+        if number in stops:
+            from_any &= inside
+            counts.append([np.count_nonzero(image) for image in (*from_any, *from_all)])
+    return np.transpose(counts).reshape(2, len(depths), len(stops))

@@ -11,6 +11,7 @@ from .flow import out_of_view as out_of_view
 from .flow import with_sky as with_sky
 from .occlusion import occluded as occluded
 from .occlusion import occluded_at as occluded_at
+from .occlusion import occluded_at_each as occluded_at_each
 from .pictures.displays import anaglyph as anaglyph
 from .pictures.displays import flow_colors as flow_colors
 from .pictures.displays import side_by_side as side_by_side

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from scenesim.errors import InputError
 from scenesim.geometry import Camera, Scene, View
 from scenesim.geometry.arrays import Bools, Floats, as_number, as_vector
-from scenesim.jit import buffers
 from scenesim.rendering import native, traced
 from scenesim.rendering.views import camera_of, exact_images, require_complete
 
@@ -36,11 +35,21 @@ def occluded_at(scene: Scene, camera: Camera, depth: float, eye: ArrayLike | Cam
     """
     if not as_number(depth, "depth") > 0:
         raise InputError(f"depth must be positive, got {depth!r}")
+    return np.asarray(occluded_at_each(scene, camera, np.array([depth], np.float64), eye)[0])
+
+
+def occluded_at_each(
+    scene: Scene, camera: Camera, depths: Floats, eye: ArrayLike | Camera
+) -> Bools:
+    """Return `occluded_at` for each of some positive depths, as (depths, rows, columns)."""
     viewpoint = _checked(scene, camera, eye)
-    probes = buffers.empty(camera.shape, np.float32), buffers.empty(camera.shape, np.int32)
-    probes[0][:], probes[1][:] = depth, -1
     if camera.is_pinhole and not isinstance(viewpoint, Camera):
-        return native.cast_shadows(scene, camera, probes, viewpoint, at_infinity=True)
+        return native.shadow_planes(scene, camera, depths, viewpoint)
+    return np.array([_traced_at(scene, camera, depth, viewpoint) for depth in depths])
+
+
+def _traced_at(scene: Scene, camera: Camera, depth: float, viewpoint: Floats | Camera) -> Bools:
+    probes = native.plane_images(depth, camera.shape)
     if math.isinf(depth):
         return traced.hidden_at_infinity(scene, camera, np.ones(camera.shape, np.bool_), viewpoint)
     return traced.hidden_in_view(scene, camera, probes, viewpoint)

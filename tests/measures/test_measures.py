@@ -93,6 +93,22 @@ def test_a_moving_viewer_agrees_with_theory(viewer):
     }
 
 
+def test_viewpoints_count_what_each_eyes_shadows_leave_at_each_depth():
+    viewer = {"motion": {"velocity": [1, 0.3, 1]}, "frames": 3, "resolution": [45, 70]}
+    depths = [1.2, 1.5, 2, 2.5, 3, 3.5]
+    study = tiny({"viewpoints": {"depths": depths, "frames": [1, 3]}}, viewer=viewer)
+    trial, counts = study.trial(0), ss.run(study, scenes=1, workers=1)["viewpoints"]
+    eyes = [eye.camera for frame in range(3) for eye in trial.eyes(frame)]
+    for level, z in enumerate(depths):
+        # A view with this depth everywhere takes the road that reads each pixel's own.
+        flat = np.full(trial.depth.shape, z, np.float32), np.full(trial.depth.shape, -1, np.int32)
+        view = ss.View(*flat, trial.camera, exact=True)
+        seen = np.array([~ss.occluded(trial.scene, view, eye) for eye in eyes])
+        for name, over_eyes in ("always", np.all), ("ever", np.any):
+            expected = [over_eyes(seen[:count], axis=0).sum() for count in (2, 6)]
+            assert counts[name].values.reshape(-1, 2)[level].tolist() == expected
+
+
 def test_forward_motion_has_a_theory():
     study = tiny(["speed", "viewpoints"], viewer={"motion": {"velocity": [0.1, 0, 1]}, "frames": 3})
     table = ss.compare(ss.run(study, scenes=200, workers=1)).verdicts.set_index("statistic")[

@@ -21,6 +21,7 @@ from scenesim.geometry import (
 from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints, Ints32
 from scenesim.jit import buffers
 from scenesim.rendering.native import culling, raster_kernels, setup_kernels
+from scenesim.rendering.native.block_kernels import ROWS
 from scenesim.rendering.native.culling import Chosen
 
 BATCH = 1 << 18  # records; larger images take more, since each batch goes over the whole image
@@ -53,6 +54,24 @@ def cast_shadows(
     for records, count, _ in batches(scene, camera, eye, chosen):
         raster_kernels.cast_shadows(records, count, *images, at_infinity, hidden)
     return hidden
+
+
+def shadow_planes(scene: Scene, camera: Camera, depths: Floats, eye: Floats) -> Bools:
+    """The same for each of some depths, which all pixels share. One set of records serves all."""
+    if culling.worth_culling(scene, camera):  # then each depth has records of its own
+        planes = (plane_images(depth, camera.shape) for depth in depths)
+        return np.array([cast_shadows(scene, camera, plane, eye, True) for plane in planes])
+    hidden = buffers.zeros((len(depths), *camera.shape), np.bool_)
+    for records, count, _ in batches(scene, camera, eye, {}):
+        for depth, marks in zip(depths, hidden, strict=True):
+            band = plane_images(depth, (ROWS, camera.shape[1]))
+            raster_kernels.cast_shadows(records, count, *band, True, marks)
+    return hidden
+
+
+def plane_images(depth: float, shape: tuple[int, int]) -> tuple[Floats32, Ints32]:
+    """Return the depths and ids of points in free space."""
+    return np.full(shape, depth, np.float32), np.full(shape, -1, np.int32)
 
 
 def batches(

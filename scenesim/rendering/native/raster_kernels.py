@@ -154,20 +154,25 @@ def cast_shadows(
 ) -> None:
     """Mark the pixels whose points one batch of records hides from the other eye.
 
-    An infinite depth is a point too if `at_infinity`, and otherwise is nothing to hide.
+    An infinite depth is a point too if `at_infinity`, and otherwise is nothing to hide. If `depth`
+    and `ids` have only one band's rows, those stand for every band, and the ids must be NOTHING.
     """
-    height, width = depth.shape
+    height, width = hidden.shape
     ends, entries = _sort_into_bands(records[1], count, height)
-    band = _new_band(width)
+    band, escaped, last_read = _new_band(width), np.float32(0 if at_infinity else np.nan), -1
     for number, top in enumerate(range(0, height, ROWS)):
-        own = entries[ends[number] : ends[number + 1]]
+        own, source = entries[ends[number] : ends[number + 1]], top % len(depth)
         if len(own):
-            _read_band(SHADOWS, (depth, ids), top, np.float32(0 if at_infinity else np.nan), band)
-            draw_band(SHADOWS, records, own, top, band, _row_of((depth, ids), top + ROWS))
+            if source != last_read:
+                _read_band(SHADOWS, (depth, ids), source, escaped, band)
+                last_read = source
+            upcoming = _row_of((depth, ids), (top + ROWS) % len(depth))
+            draw_band(SHADOWS, records, own, top, band, upcoming)
             for row in range(min(ROWS, height - top)):
                 marks, owners = hidden[top + row], band.owners[row]
                 for column in range(width):
                     marks[column] |= owners[column] == HIDDEN
+                    owners[column] = NOTHING
 
 
 @kernel
