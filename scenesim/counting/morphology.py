@@ -5,31 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import skimage
 from numpy.typing import ArrayLike
 
 from scenesim.counting import morphology_kernels
 from scenesim.counting.gaps import Unknown, check_unknown
 from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_around, box_limits
+from scenesim.counting.morphology_kernels import Words
 from scenesim.errors import InputError
 from scenesim.geometry import Camera
 from scenesim.geometry.arrays import Bools, Floats, Ints, as_floats
-
-
-def _cell_values() -> Floats:
-    """What each pattern of 2 x 2 pixels adds to area, perimeter and Euler number, shape (16, 3).
-
-    Perimeter is Crofton's, from crossings along rows, columns and diagonals. The Euler number is
-    that of Gray (1971), for 8-connected gaps.
-    """
-    a, b, c, d = (np.arange(16) >> bit & 1 for bit in range(4))
-    count = a + b + c + d
-    crossings = ((a ^ b) + (c ^ d) + (a ^ c) + (b ^ d)) / 2 + ((a ^ d) + (b ^ c)) / math.sqrt(2)
-    turns = 1 * (count == 1) - (count == 3) - 2 * ((count == 2) & (a == d))
-    return np.column_stack([count / 4, crossings * math.pi / 8, turns / 4])
-
-
-CELL_VALUES = _cell_values()
+from scenesim.jit import buffers
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +66,12 @@ class GapMorphology:
         bins = np.asarray(edges, np.float64)
         if bins.ndim != 1 or len(bins) < 2 or not (bins[1:] > bins[:-1]).all():
             raise InputError(f"edges must be two or more rising numbers, got {edges!r}")
-        rows = [np.histogram(getattr(g, size), bins, weights=g.weight)[0] for g in self.gaps]
-        return np.reshape(rows, (len(self.gaps), len(bins) - 1))
+        counts = np.zeros((len(self.gaps), len(bins) + 1))
+        for row, gaps in zip(counts, self.gaps, strict=True):
+            sizes = getattr(gaps, size)
+            classes = bins.searchsorted(sizes, "right") - (sizes == bins[-1])
+            row += np.bincount(classes, gaps.weight, len(row))
+        return counts[:, 1:-1]
 
 
 def gap_morphology(
@@ -114,7 +103,7 @@ def gap_morphology(
     image = image[top:bottom, left:right]
     if min(image.shape) < 2:
         raise InputError(f"within must hold at least 2 x 2 pixels, got {image.shape}")
-    known = ~np.isnan(image) | (unknown != "skip")
+    known = ~np.isnan(image) if unknown == "skip" else np.ones(image.shape, np.bool_)
     if mask is not None:
         known &= mask[top:bottom, left:right]
     window = _Window(known[:-1, :-1] & known[:-1, 1:] & known[1:, :-1] & known[1:, 1:])
@@ -134,7 +123,8 @@ class _Window:
     """The cells of 2 x 2 pixels that are examined."""
 
     def __init__(self, usable: Bools) -> None:
-        self.usable, self.cells = usable, np.count_nonzero(usable)
+        self.bits, self.cells = _as_bits(usable), np.count_nonzero(usable)
+        self.height, self.width = usable.shape
         self.has_holes = self.cells < usable.size
         if self.has_holes:
             self.table = morphology_kernels.count_placements(usable)
@@ -144,7 +134,7 @@ class _Window:
         """In how many places rectangles of cells fit."""
         if self.has_holes:
             return self.table[heights, widths]
-        return np.asarray((len(self.usable) - heights + 1) * (self.usable.shape[1] - widths + 1))
+        return np.asarray((self.height - heights + 1) * (self.width - widths + 1))
 
     def holds(self, top: Ints, bottom: Ints, left: Ints, right: Ints) -> Bools:
         """Whether rectangles of cells, each given by its first and last, are free of holes."""
@@ -154,20 +144,35 @@ class _Window:
         return np.asarray(sums[low, far] + sums[top, left] == sums[top, far] + sums[low, left])
 
 
+def _as_bits(image: Bools) -> Words:
+    """Return the rows in 64-bit words, with a last bit to spare."""
+    packed = np.packbits(image, axis=1, bitorder="little")
+    rows = np.zeros((len(image), image.shape[1] // 64 + 1), "<u8")
+    rows.view(np.uint8)[:, : packed.shape[1]] = packed
+    return rows
+
+
+def _perimeter(straight: float | Ints, diagonal: float | Ints) -> Floats:
+    """Crofton's, from the outline's crossings along rows and columns, and along diagonals."""
+    return np.asarray((straight + diagonal / math.sqrt(2)) * math.pi / 8)
+
+
 def _measure(is_open: Bools, window: _Window, pixel: float) -> tuple[Floats, WholeGaps]:
     """Return the area, perimeter and Euler number of all gaps in pixels, and the whole gaps."""
-    labels, count = skimage.measure.label(is_open, connectivity=2, return_num=True)
-    labels = np.ascontiguousarray(labels, np.int32)
-    patterns, sums, boxes = morphology_kernels.tally_cells(
-        labels, count, window.usable, CELL_VALUES
-    )
-    whole = np.append(False, window.holds(*boxes[1:].T))
-    for border in (labels[0], labels[-1], labels[:, 0], labels[:, -1]):
-        whole[border] = False
-    top, bottom, left, right = boxes[whole].T
-    return patterns @ CELL_VALUES, WholeGaps(
-        area=sums[whole, 0] * pixel**2,
-        perimeter=sums[whole, 1] * pixel,
-        radius=morphology_kernels.inscribed_radii(labels, whole)[whole] * pixel,
-        weight=window.cells / window.placements(bottom - top + 1, right - left + 1),
+    bits = _as_bits(is_open)
+    area, *crossings, euler = morphology_kernels.tally_cells(bits, window.bits)
+    runs = morphology_kernels.find_runs(bits)
+    gaps = morphology_kernels.join_runs(runs)
+    top, bottom, left, right = gaps.T[:4]
+    whole = (top > 0) & (left > 0) & (bottom < window.height) & (right < window.width)
+    # A gap's cells start a row above its pixels, and a column to their left.
+    whole[whole] = window.holds(top[whole] - 1, bottom[whole], left[whole] - 1, right[whole])
+    room = buffers.empty(is_open.shape, np.uint16)
+    radii = morphology_kernels.inscribed_radii(is_open, runs, whole, room)
+    top, bottom, left, right, pixels, straight, diagonal = gaps[whole].T
+    return np.array([area, _perimeter(*crossings), euler]), WholeGaps(
+        area=pixels * pixel**2,
+        perimeter=_perimeter(straight, diagonal) * pixel,
+        radius=radii[whole] * pixel,
+        weight=window.cells / window.placements(bottom - top + 2, right - left + 2),
     )

@@ -59,7 +59,6 @@ class Morphology(AtDepths):
     bins: Bins = 6
     """The number of equal bins, whose far edges are the default `depths`."""
 
-    is_compiled: ClassVar[bool] = False
     stored: ClassVar = STORED | {
         "sizes": Variable(("z", "size", "octave"), "", "the weighted count, by each size")
     }

@@ -8,7 +8,6 @@ from scipy import ndimage, stats
 from skimage import measure
 
 import scenesim as ss
-from scenesim.counting.morphology import CELL_VALUES
 
 ALPHA = 1e-5  # the false-alarm rate of each comparison
 
@@ -39,9 +38,9 @@ def test_a_disk_and_a_ring_in_metres():
     assert found.histogram("radius", [0, 0.2, np.inf])[1] == pytest.approx(gaps.weight)
 
 
-@pytest.mark.parametrize("blur", [0, 1, 4])
-def test_whole_gaps_match_scikit_image(blur):
-    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(90, 130)), blur)
+@pytest.mark.parametrize(("blur", "width"), [(0, 62), (0, 63), (1, 126), (4, 130)])
+def test_whole_gaps_match_scikit_image(blur, width):
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(90, width)), blur)
     is_open = np.pad(field > 0.3 * field.std(), 1)
     labels = measure.label(is_open)
     regions = measure.regionprops(labels)
@@ -91,7 +90,9 @@ def pixelated_boolean_model(density, radius):
     members = [[bit for bit in range(4) if code >> bit & 1] for code in range(16)]
     all_open = [math.exp(-density * shapely.union_all(disks[bits]).area) for bits in members]
     inclusion = np.array([[code & part == part for code in range(16)] for part in range(16)])
-    return np.linalg.solve(inclusion, all_open) @ CELL_VALUES
+    cells = [morphology(as_depth(np.isin([(0, 1), (2, 3)], bits))) for bits in members]
+    values = [(each.area[0], each.perimeter[0], each.euler[0]) for each in cells]
+    return np.linalg.solve(inclusion, all_open) @ values
 
 
 def miles(density, radius):
