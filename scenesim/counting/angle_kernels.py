@@ -34,38 +34,38 @@ def fill_disparities(
 def fill_retinal_disparities(
     depth: Floats32,
     rays: Floats,
-    turns: Floats,
-    offset: Floats,
+    eyes: Any,
     latitudes: tuple[bool, bool],
     sign: float,
-    tangents: Any,
+    tangents: tuple[Floats32, Floats32],
 ) -> None:
     """Give the tangents of this eye's azimuth and elevation, each less the other's, times `sign`.
 
-    A ray is `turns[0] @ ray` in this eye's axes, and its point lies along `turns[1] @ ray +
-    offset / depth` in the other's. `latitudes` says which of the two angles are latitudes.
+    `eyes` is (own, other, offset). A ray is `own @ ray` in this eye's axes, and its point lies
+    along `other @ ray + offset / depth` in the other's. `latitudes` says which of the two angles
+    are latitudes. Arrays are flat and matrices are tuples, so that LLVM can use vectors.
     """
-    own, other, (of_azimuth, of_elevation) = turns[0], turns[1], latitudes
-    for row in range(depth.shape[0]):
-        for column in range(depth.shape[1]):
-            ray = rays[row, column, 0], rays[row, column, 1], rays[row, column, 2]
-            nearness = 1 / np.float64(depth[row, column])
-            x, y, z = _turned(own, ray)
-            u, v, w = _turned(other, ray)
-            u, v, w = u + offset[0] * nearness, v + offset[1] * nearness, w + offset[2] * nearness
-            horizontal = _tangent(x, _ahead(y, z, of_azimuth), u, _ahead(v, w, of_azimuth))
-            vertical = _tangent(-y, _ahead(x, z, of_elevation), -v, _ahead(u, w, of_elevation))
-            tangents[0, row, column] = sign * horizontal if nearness > 0 else np.nan
-            tangents[1, row, column] = sign * vertical if nearness > 0 else np.nan
+    (own, other, offset), (of_azimuth, of_elevation) = eyes, latitudes
+    horizontals, verticals = tangents
+    for at in range(len(depth)):
+        ray = rays[3 * at], rays[3 * at + 1], rays[3 * at + 2]
+        nearness = 1 / np.float64(depth[at])
+        x, y, z = _turned(own, ray)
+        u, v, w = _turned(other, ray)
+        u, v, w = u + offset[0] * nearness, v + offset[1] * nearness, w + offset[2] * nearness
+        horizontal = _tangent(x, _ahead(y, z, of_azimuth), u, _ahead(v, w, of_azimuth))
+        vertical = _tangent(-y, _ahead(x, z, of_elevation), -v, _ahead(u, w, of_elevation))
+        horizontals[at] = sign * horizontal if nearness > 0 else np.nan
+        verticals[at] = sign * vertical if nearness > 0 else np.nan
 
 
 @inline
-def _turned(turn: Floats, ray: Any) -> Any:
-    x, y, z = ray
+def _turned(turn: Any, ray: Any) -> Any:
+    (a, b, c), (x, y, z) = turn, ray
     return (
-        turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * z,
-        turn[1, 0] * x + turn[1, 1] * y + turn[1, 2] * z,
-        turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z,
+        a[0] * x + a[1] * y + a[2] * z,
+        b[0] * x + b[1] * y + b[2] * z,
+        c[0] * x + c[1] * y + c[2] * z,
     )
 
 

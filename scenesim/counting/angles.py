@@ -52,11 +52,13 @@ def retinal_disparity_images(
     own, other = (
         pose.invert(eye) @ camera.world_from_camera for eye in eyes[:: 1 if is_left else -1]
     )
-    turns, offset = np.array([own[:3, :3], other[:3, :3]]), other[:3, 3].copy()
+    turns = (tuple(map(tuple, matrix[:3, :3].tolist())) for matrix in (own, other))
+    placing, sign = (*turns, tuple(other[:3, 3].tolist())), 1.0 if is_left else -1.0
     tangents = buffers.empty((2, *camera.shape), np.float32)
     for rows, rays in camera.grid.ray_blocks():
+        outputs = tangents[0, rows].ravel(), tangents[1, rows].ravel()
         angle_kernels.fill_retinal_disparities(
-            image[rows], rays, turns, offset, latitudes, 1.0 if is_left else -1.0, tangents[:, rows]
+            image[rows].ravel(), rays.ravel(), placing, latitudes, sign, outputs
         )
     return tangents
 

@@ -1,10 +1,10 @@
-"""Counts along epipolar lines, which are the rows of these images: monocular zones, and order."""
+"""Monocular zones along epipolar lines, which are the rows of these images."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints
+from scenesim.geometry.arrays import Bools, Floats, Ints
 
 
 class Zones(NamedTuple):
@@ -52,17 +52,3 @@ def wider_zones(
     classes = np.searchsorted(needed, near[:, 1:] - near[:, :1], side="right")
     lengths = np.diff(near, axis=1) * inside[:, :most]
     return counts, np.bincount(classes.ravel(), lengths.ravel(), len(widths) + 1).cumsum()[:-1]
-
-
-def places_in_left_eye(depth: Floats32, hidden: Bools, slopes: Floats, iod: float) -> Floats32:
-    """Return the left eye's x/z of the points that both eyes see, and NaN elsewhere."""
-    places = slopes.astype(np.float32) + np.float32(iod) / depth
-    places[hidden | np.isinf(depth)] = np.nan
-    return places
-
-
-def out_of_order(places: Floats32) -> Bools:
-    """Say which points have changed sides with any other in their row."""
-    rightmost = np.fmax.accumulate(places, axis=1)
-    leftmost = np.fmin.accumulate(places[:, ::-1], axis=1)[:, ::-1]
-    return np.asarray((places < rightmost) | (places > leftmost))

@@ -4,10 +4,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from scenesim.counting import epipolar
 from scenesim.counting.images import Part
 from scenesim.errors import NoTheory
-from scenesim.geometry.arrays import Bools, Ints
 from scenesim.measures.epipolar import (
     Angles,
     EpipolarMeasure,
@@ -60,24 +58,21 @@ class Ordering(EpipolarMeasure):
     }
 
     def count_boxes(self, trial: Trial, boxes: list[Part]) -> list[Counts]:
+        from scenesim.counting.order import Order
+
         lines, seen = lines_of(trial.setup), trial.along_scanlines
-        slopes = lines.camera.slopes()[0]
-        places = epipolar.places_in_left_eye(seen.depth, seen.hidden, slopes, lines.iod)
-        is_binocular, is_out_of_order = ~np.isnan(places), epipolar.out_of_order(places)
-        partners = np.array([lines.partners(each) for each in self.separations_arcmin])
-        starts = np.arange(0, places.size, places.shape[1])[:, None]
-        gains = places.take(starts + partners) - places[:, ::FINER]
-        is_binocular_pair, is_reversed = ~np.isnan(gains), gains < 0
+        order = Order(seen.depth, seen.hidden, lines.camera.slopes()[0], lines.iod)
+        partners = [lines.partners(each) for each in self.separations_arcmin]
 
         def count(part: Part) -> Counts:
             inside = lines.within(part)
-            pairs = (partners >= 0) & inside[:, ::FINER]
+            pairs = np.array([order.count_pairs(inside, each, FINER) for each in partners])
             return {
-                "pairs": _count_each(pairs),
-                "binocular_pairs": _count_each(pairs & is_binocular_pair),
-                "reversed_pairs": _count_each(pairs & is_reversed),
-                "binocular": lines.length(inside & is_binocular),
-                "out_of_order": lines.length(inside & is_out_of_order),
+                "pairs": pairs[:, 0],
+                "binocular_pairs": pairs[:, 1],
+                "reversed_pairs": pairs[:, 2],
+                "binocular": lines.length(inside & order.is_binocular),
+                "out_of_order": lines.length(inside & order.has_changed_sides),
             }
 
         return list(map(count, boxes))
@@ -127,10 +122,6 @@ class Ordering(EpipolarMeasure):
                 note="The other point must lie in the image too.",
             ),
         ]
-
-
-def _count_each(flags: Bools) -> Ints:
-    return np.array([np.count_nonzero(each) for each in flags])
 
 
 def _reversed(setup: Setup, region: Region | None, separation: float, nodes: int) -> Prediction:

@@ -67,7 +67,7 @@ class Scanlines:
         """Say which samples lie in a part of the eye's image."""
         inside = np.zeros(self.eye.shape, np.bool_)
         inside[part] = True
-        return inside.take(self._pixels)
+        return np.ones(self.camera.shape, np.bool_) if inside.all() else inside.take(self._pixels)
 
     def partners(self, separation: float) -> Ints:
         """For every `FINER`th sample, the column of the one so far to its right; or -1."""
