@@ -7,7 +7,7 @@ import numpy as np
 
 from scenesim.geometry.arrays import Floats, Floats32, Ints, Ints32
 from scenesim.jit import inline, kernel
-from scenesim.jit.simd import flags, load, sqrt, store
+from scenesim.jit.simd import flags, load_native, sqrt, store
 from scenesim.rendering.native.vector_kernels import Vector, dot, minus, moved, row_of
 from scenesim.rendering.pictures.fragment_kernels import Fragments
 from scenesim.rendering.pictures.texture_kernels import (
@@ -127,20 +127,27 @@ def paint_daylight(
         for octave in range(len(GRAIN)):
             (red, green, blue), salt = row_of(GRAIN, octave), octave_salt(size, octave)
             for at in range(0, length, LANES):
-                sharpness = size * FINEST / load(fragments.footprints, start + at)
+                sharpness = size * FINEST / load_native(fragments.footprints, start + at)
                 weight = octave_weight(sharpness, octave)
                 if not flags(weight > 0):
                     continue
                 value = noise_octave(fixed, keys, at, salt, octave) * weight * 2.0**-31
-                store(grains, at, load(grains, at) + value * red)
-                store(grains, CHUNK + at, load(grains, CHUNK + at) + value * green)
-                store(grains, 2 * CHUNK + at, load(grains, 2 * CHUNK + at) + value * blue)
+                store(grains, at, load_native(grains, at) + value * red)
+                store(grains, CHUNK + at, load_native(grains, CHUNK + at) + value * green)
+                store(grains, 2 * CHUNK + at, load_native(grains, 2 * CHUNK + at) + value * blue)
         for channel in range(3):
             for at in range(0, length, LANES):
-                sun, sky = load(lighting.sun, start + at), load(lighting.sky, start + at)
+                sun, sky = (
+                    load_native(lighting.sun, start + at),
+                    load_native(lighting.sky, start + at),
+                )
                 place = channel * colors.shape[1] + start + at
-                root = 1 + load(grains, channel * CHUNK + at) * 0.25  # its fourth power is near exp
-                light = load(colors, place) * (sun * SUNLIGHT[channel] + sky * SKYLIGHT[channel])
+                root = (
+                    1 + load_native(grains, channel * CHUNK + at) * 0.25
+                )  # its fourth power is near exp
+                light = load_native(colors, place) * (
+                    sun * SUNLIGHT[channel] + sky * SKYLIGHT[channel]
+                )
                 light = light * (root * root) * (root * root)
                 # A shoulder, as film has, so that white surfaces keep their grain.
                 store(colors, place, light / sqrt(sqrt(1 + (light * light) * (light * light))))

@@ -85,21 +85,23 @@ def gather(samples: Any, side: int, merge: bool, slopes: Any, fragments: Fragmen
 def sort_by_shape(ids: Ints32, first_ids: Ints, order: Ints32) -> Ints:
     """Fill `order`, and return where each group in it ends: nothing seen, then each shape."""
     ends = np.zeros(len(first_ids) + 1, np.int64)
-    for placing in (False, True):
-        start = 0
-        while start < len(ids):
-            group = np.searchsorted(first_ids, ids[start], side="right")
-            low, high, stop = first_ids[group - 1] if group else -1, first_ids[group], start
-            while stop < len(ids) and low <= ids[np.uint64(stop)] < high:
-                stop += 1
-            if placing:
-                places = order[ends[group] : ends[group] + stop - start]
-                for step in range(len(places)):
-                    places[step] = start + step
-            ends[group + 1 - placing] += stop - start
-            start = stop
-        if not placing:
-            ends = np.cumsum(ends)
+    runs, count, start = np.empty((len(ids), 3), np.int32), 0, 0
+    while start < len(ids):
+        group = np.searchsorted(first_ids, ids[start], side="right")
+        low, high = first_ids[group - 1] if group else -1, first_ids[group]
+        stop = start + 1
+        while stop < len(ids) and low <= ids[np.uint64(stop)] < high:
+            stop += 1
+        runs[count, 0], runs[count, 1], runs[count, 2] = group, start, stop
+        ends[group + 1] += stop - start
+        count, start = count + 1, stop
+    ends = np.cumsum(ends)
+    for run in range(count):
+        group, start, stop = runs[run, 0], runs[run, 1], runs[run, 2]
+        places = order[ends[group] : ends[group] + stop - start]
+        for step in range(len(places)):
+            places[step] = start + step
+        ends[group] += stop - start
     return ends[:-1]
 
 

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from scenesim.geometry.arrays import Floats32
 from scenesim.geometry.pose import rotation_about
 from scenesim.jit import inline, kernel
-from scenesim.jit.simd import BITS, Vector, absolute, load, sqrt, store, where
+from scenesim.jit.simd import NATIVE_BITS, Vector, absolute, load_native, sqrt, store, where
 from scenesim.rendering.pictures.fragment_kernels import Fragments
 
 OCTAVES = 8
@@ -30,12 +30,12 @@ FRACTION_BITS = 8  # of a cell
 # Adding this leaves a number's whole part in its low 32 bits, with zero far from where they wrap.
 ROUNDER = 1.5 * 2**52 + 2**31
 CELL_ROUNDER = 1.5 * 2**52 + 2**23 - 1
-LANES = BITS // 32
+LANES = NATIVE_BITS // 32
 CHUNK = 1024  # fragments, so that all octaves work within the first cache
 
 
 def _define_floats(_: Any, integers: Any) -> Any:
-    result = Vector(types.float32)
+    result = Vector(types.float32, integers.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.sitofp(values[0], context.get_value_type(result))
@@ -82,7 +82,11 @@ def fix_points(fragments: Fragments, start: int, count: int, cell: float, fixed:
 
 @inline
 def _three(chunk: Any, at: int) -> tuple[Any, Any, Any]:
-    return load(chunk, at), load(chunk, CHUNK + at), load(chunk, 2 * CHUNK + at)
+    return (
+        load_native(chunk, at),
+        load_native(chunk, CHUNK + at),
+        load_native(chunk, 2 * CHUNK + at),
+    )
 
 
 @inline
@@ -93,8 +97,8 @@ def _word(x: Any, y: Any, z: Any) -> Any:
 @inline
 def _cell(fixed: Any, at: int, offset: int, shift: int) -> tuple[Any, Any, Any, Any]:
     """A word that stands for the cell of some points, and their three fractions of it."""
-    x, y = load(fixed, at) + offset, load(fixed, CHUNK + at) + offset
-    z, mask, scale = load(fixed, 2 * CHUNK + at) + offset, (1 << shift) - 1, 1 / (1 << shift)
+    x, y = load_native(fixed, at) + offset, load_native(fixed, CHUNK + at) + offset
+    z, mask, scale = load_native(fixed, 2 * CHUNK + at) + offset, (1 << shift) - 1, 1 / (1 << shift)
     word = _word(x >> shift, y >> shift, z >> shift)
     return word, _floats(x & mask) * scale, _floats(y & mask) * scale, _floats(z & mask) * scale
 
@@ -122,7 +126,7 @@ def _store_grey(colors: Floats32, at: int, grey: Any) -> None:
 
 @inline
 def hash_keys(fragments: Fragments, at: int, seed: int) -> Any:
-    return _mix(_mix(load(fragments.ids, at)) + seed)
+    return _mix(_mix(load_native(fragments.ids, at)) + seed)
 
 
 @inline
@@ -136,7 +140,7 @@ def noise_octave(fixed: Any, keys: Any, at: int, salt: int, octave: int) -> Any:
     """One octave of value noise, from -2**31 to 2**31."""
     shift = FRACTION_BITS + octave
     word, u, v, w = _cell(fixed, at, salt >> (32 - shift), shift)
-    word = word + load(keys, at) + salt
+    word = word + load_native(keys, at) + salt
     return _between(_on_face(word, u, v), _on_face(word + STRIDES[2], u, v), w)
 
 
@@ -156,22 +160,28 @@ def paint_noise(fragments: Fragments, count: int, size: float, seed: int) -> Non
         fix_points(fragments, start, length, size * FINEST, fixed)
         for at in range(0, length, LANES):
             store(keys, at, hash_keys(fragments, start + at, seed))
-            store(sharpness, at, size * FINEST / load(fragments.footprints, start + at))
-            store(greys, at, 0.5)
+            store(sharpness, at, size * FINEST / load_native(fragments.footprints, start + at))
+        greys[:] = 0.5
         for octave in range(OCTAVES):
             salt = octave_salt(size, octave)
             for at in range(0, length, LANES):
                 value = noise_octave(fixed, keys, at, salt, octave)
-                weight = octave_weight(load(sharpness, at), octave)
-                store(greys, at, load(greys, at) + value * weight * (OCTAVE_CONTRAST / 2**31))
+                weight = octave_weight(load_native(sharpness, at), octave)
+                store(
+                    greys, at, load_native(greys, at) + value * weight * (OCTAVE_CONTRAST / 2**31)
+                )
         for at in range(0, length, LANES):
-            _store_grey(fragments.colors, start + at, load(greys, at))
+            _store_grey(fragments.colors, start + at, load_native(greys, at))
 
 
 @inline
 def _skewed(normals: Floats32, at: int, axis: int) -> Any:
     row = normals.shape[1]
-    x, y, z = load(normals, at), load(normals, row + at), load(normals, 2 * row + at)
+    x, y, z = (
+        load_native(normals, at),
+        load_native(normals, row + at),
+        load_native(normals, 2 * row + at),
+    )
     return x * SKEW[axis, 0] + y * SKEW[axis, 1] + z * SKEW[axis, 2]
 
 
@@ -202,7 +212,7 @@ def paint_dots(fragments: Fragments, count: int, size: float, seed: int) -> None
         _split(fragments, start, length, cell, (cells, steps))
         for at in range(start, start + length, LANES):
             word, (u, v, w) = _word(*_three(cells, at - start)), _three(steps, at - start)
-            bend = load(fragments.curvatures, at) * (cell / 2 / STEPS)
+            bend = load_native(fragments.curvatures, at) * (cell / 2 / STEPS)
             word = word + hash_keys(fragments, at, seed)
             nx, ny, nz = _skewed(normals, at, 0), _skewed(normals, at, 1), _skewed(normals, at, 2)
             least = u * 0 + STEPS**2
@@ -217,7 +227,7 @@ def paint_dots(fragments: Fragments, count: int, size: float, seed: int) -> None
                 # On a sphere the height changes across a dot, but this does not.
                 is_near = DOT_SLAB * STEPS - absolute(height - bend * apart2) > 0
                 least = where((least > aside2) & is_near, aside2, least)
-            pixel = load(fragments.footprints, at) / cell
+            pixel = load_native(fragments.footprints, at) / cell
             blur = where(pixel > DOT_BLUR, DOT_BLUR, pixel)
             cover = _clamp((DOT_RADIUS - sqrt(absolute(least)) * (1 / STEPS)) / blur + 0.5)
             weight = _clamp(2 * DOT_RADIUS / pixel - 0.5)  # by pixels to a dot
@@ -229,7 +239,7 @@ def color_objects(fragments: Fragments, count: int) -> None:
     """Give each id a colour of its own, which is never dark."""
     colors = fragments.colors
     for at in range(0, count, LANES):
-        word = _mix(_mix(load(fragments.ids, at) + 1))
+        word = _mix(_mix(load_native(fragments.ids, at) + 1))
         for channel in range(3):
             store(
                 colors, channel * colors.shape[1] + at, 0.2 + 0.8 / STEPS * _uniform(word, channel)
