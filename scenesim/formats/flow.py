@@ -41,14 +41,15 @@ def read_flow(
             flow, divisor = flow - KITTI_ZERO, divisor or KITTI_STEPS
         elif stored.dtype.kind != "f":
             _check_whole_numbers(stored[known], divisor)
-        return np.where(known[..., None], flow, np.float32(np.nan)) / float(divisor or 1)
+        return _marked(flow / float(divisor or 1), known, np.nan)
 
 
 def write_flo(path: PathLike, flow: ArrayLike) -> int:
     """Write Middlebury flow; return how many pixels pass 1e9, and so are stored as unknown."""
     given = arrays.as_image(flow, (2,), "flow")
     held = _both(np.abs(given) <= FLO_LIMIT)
-    stored = np.ascontiguousarray(np.where(held[..., None], given, FLO_UNKNOWN), "<f4")
+    with np.errstate(over="ignore"):
+        stored = _marked(given.astype("<f4", order="C"), held, FLO_UNKNOWN)
     with target(path, "a Middlebury flow file", [".flo"]).open("wb") as file:
         file.write(arrays.TAGGED_HEADER.pack(arrays.TAG, given.shape[1], given.shape[0]))
         file.write(stored.data)
@@ -106,6 +107,13 @@ def _check_whole_numbers(known: Numbers, divisor: float | None) -> None:
                 f"holds {limit}, the end of its type's range: if that stands for unknown flow, "
                 f"give {option('invalid', str(limit))}"
             )
+
+
+def _marked(flow: Numbers, known: Bools, mark: float) -> Numbers:
+    """Mark the unknown pixels in place. A mask that NumPy has to broadcast is many times slower."""
+    for axis in range(2):
+        np.copyto(flow[..., axis], mark, where=~known)
+    return flow
 
 
 def _both(components: Bools) -> Bools:

@@ -1,10 +1,10 @@
 """PNG files: pictures, Middlebury's masks, and the bytes of KITTI's maps."""
 
 import struct
-import zlib
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import png
 from numpy.typing import ArrayLike, NDArray
@@ -86,12 +86,9 @@ def read_png16(file: Path, channels: int, what: str) -> NDArray[np.uint16]:
         raise InputError(f"is a picture with {bits} bits a channel, not {what}, which has 16")
     if found != channels:
         raise InputError(f"has {found} channel(s), but {what} has {channels}")
-    if channels == 1:
-        with Image.open(file) as image:
-            return np.asarray(image, np.uint16)
-    # Pillow would cut colour to 8 bits.
-    width, height, rows, _ = png.Reader(bytes=file.read_bytes()).read()
-    return np.array([np.frombuffer(row, np.uint16) for row in rows]).reshape(height, width, 3)
+    # Pillow would cut colour to 8 bits. A transparent colour adds a channel, which is dropped.
+    pixels = np.atleast_3d(imagecodecs.png_decode(file.read_bytes()))
+    return np.asarray(pixels[..., 0] if channels == 1 else pixels[..., :3], np.uint16)
 
 
 def clear_level(file: Path) -> int:
@@ -101,7 +98,7 @@ def clear_level(file: Path) -> int:
 
 
 def write_png(path: PathLike, pixels: NDArray[Any]) -> None:
-    """Write 8 or 16 bits of grey or RGB, with one fixed filter and zlib's fastest strategy.
+    """Write 8 or 16 bits of grey or RGB, with one fixed filter and the least compression.
 
     Pillow has no 16-bit colour and tries every filter on every row; pypng packs values in Python.
     """
@@ -113,8 +110,10 @@ def write_png(path: PathLike, pixels: NDArray[Any]) -> None:
     filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[0, 1:] = FILTER_UP, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    data = packer.compress(filtered.data) + packer.flush()
+    # zlib-ng is the quickest over flat colour, but leaves textures large.
+    is_flat = np.count_nonzero(filtered) < filtered.size / 4
+    deflate = imagecodecs.zlibng_encode if is_flat else imagecodecs.deflate_encode
+    data = deflate(filtered.tobytes(), level=1)
     color_type = 2 if pixels.ndim == 3 else 0
     header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, color_type)
     with target(path, "a PNG file", [".png"]).open("wb") as file:

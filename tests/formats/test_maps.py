@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
+import scenesim as ss
 from scenesim.errors import InputError
 from scenesim.formats.flow import read_flow, write_flo, write_kitti_flow
 from scenesim.formats.images import read_image, read_mask, write_image, write_mask
@@ -178,3 +179,14 @@ def test_damage_gives_a_named_error_or_an_image(tmp_path, name):
         else:
             assert back.ndim == values.ndim
             assert path.suffix not in (".png", ".npz") or np.array_equal(back, values)  # checksums
+
+
+@pytest.mark.parametrize("extra", [{"interlace": True}, {"transparent": (1, 2, 3)}, {"gamma": 0.5}])
+def test_kitti_flow_keeps_its_numbers_whatever_else_the_png_says(tmp_path, extra):
+    stored = np.random.default_rng(0).integers(0, 2**16, (9, 11, 3))
+    stored[..., 2] = 1
+    with (tmp_path / "a.png").open("wb") as file:
+        writer = png.Writer(11, 9, greyscale=False, bitdepth=16, **extra)
+        writer.write(file, stored.reshape(9, -1).tolist())
+    found = ss.formats.flow.read_flow(tmp_path / "a.png")
+    assert np.array_equal(found, (stored[..., :2] - 2**15) / 64)
