@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # its parts load on first use, so a process that only draws tables does without them
 
 from scenesim.geometry.arrays import Bools, Floats, Ints
 from scenesim.theory.medium import Prediction
@@ -153,7 +153,7 @@ class Evidence:
     def outcome(self) -> Outcome:
         tried = (self._most_tries > 0) & self._is_tested(self.scenes)
         sums = Sums(*(each[tried] for each in self._sums()))
-        by_t = 2 * special.stdtr(self.scenes - 1, -_t_statistic(sums, self.scenes))
+        by_t = 2 * scipy.special.stdtr(self.scenes - 1, -_t_statistic(sums, self.scenes))
         is_common = sums.effective_scenes > COMMON
         least = np.where(is_common, by_t, _bound(sums, self._most_tries[tried])).min(initial=1)
         return Outcome(
@@ -182,18 +182,18 @@ class Evidence:
             sums = self._sums(wrong / own.tries)._replace(allowance=2 * own.allowance)
             t = _t_statistic(Sums(*(growth * each for each in sums)), scenes)
         freedom, effective = scenes - 1, growth * own.effective_scenes
-        critical = -special.stdtrit(freedom, level / sum(self._splits(scenes)) / 2)
+        critical = -scipy.special.stdtrit(freedom, level / sum(self._splits(scenes)) / 2)
         is_sure = (effective > SURELY_COMMON) & (t * _luckiest_scatter(effective) > critical)
         best = np.where(is_sure & self._is_tested(scenes), t, 0).max(axis=-1)
         # The noncentral t distribution is nearly normal, with this spread.
         spread = np.sqrt(1 + critical**2 / (2 * freedom))
-        return np.asarray(special.ndtr((best.min(axis=0) - critical) / spread))
+        return np.asarray(scipy.special.ndtr((best.min(axis=0) - critical) / spread))
 
 
 def _luckiest_scatter(scenes: Floats) -> Floats:
     """Return the sample SD, over the true one, below which only `LUCKY` runs fall (chi-square)."""
     freedom = np.maximum(scenes - 1, 1)
-    return np.asarray(np.sqrt(special.chdtri(freedom, 1 - LUCKY) / freedom))
+    return np.asarray(np.sqrt(scipy.special.chdtri(freedom, 1 - LUCKY) / freedom))
 
 
 def _powers(values: Floats) -> Floats:
@@ -221,7 +221,9 @@ def _t_statistic(sums: Sums, n: int) -> Floats:
 def _bound(sums: Sums, most_tries: Floats) -> Floats:
     """Return the lesser of Hoeffding's (1963) and Markov's bounds, which hold for any shares."""
     observed, null = sums.observed, sums.null
-    divergence = special.rel_entr(observed, null) + special.rel_entr(1 - observed, 1 - null)
+    divergence = scipy.special.rel_entr(observed, null) + scipy.special.rel_entr(
+        1 - observed, 1 - null
+    )
     hoeffding = np.exp(-sums.tries / most_tries * divergence)
     markov = np.where(observed > null, null / np.maximum(observed, TINY), 1)
     return np.asarray(2 * np.minimum(hoeffding, markov))

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # which loads `optimize` and `interpolate` only for a study that has a task
+import scipy  # its parts load on first use, so a process that only draws tables does without them
 from numpy.typing import ArrayLike
-from scipy import special
 
 from scenesim.geometry.arrays import Bools, Floats
 
@@ -44,9 +43,9 @@ def share_correct(
 ) -> Floats:
     """Return the function that reaches 75% at `threshold`, lapses included."""
     attentive = np.subtract(1, lapse)
-    at_threshold = special.ndtri(0.5 + (CRITERION - 0.5) / attentive)
+    at_threshold = scipy.special.ndtri(0.5 + (CRITERION - 0.5) / attentive)
     z = at_threshold * np.divide(difference, threshold) ** exponent
-    return np.asarray(0.5 + attentive * (special.ndtr(z) - 0.5))
+    return np.asarray(0.5 + attentive * (scipy.special.ndtr(z) - 0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ class _Answers:
 
     def deviance(self, parameters: Floats) -> Floats:
         p, seen = self.predict(parameters), self.shares
-        divergence = special.rel_entr(seen, p) + special.rel_entr(1 - seen, 1 - p)
+        divergence = scipy.special.rel_entr(seen, p) + scipy.special.rel_entr(1 - seen, 1 - p)
         return np.asarray(2 * divergence @ self.trials)
 
     def cost(self, parameters: Floats) -> Floats:
@@ -187,8 +186,8 @@ def _end(excess: Callable[[float], float], inside: float, outwards: Floats) -> f
 def _quantile(answers: _Answers, confidence: float, spread: Floats | None) -> float:
     level = (1 + confidence) / 2
     if spread is None:
-        return float(special.ndtri(level))
-    return float(special.stdtrit(answers.trials[0] - 1, level))
+        return float(scipy.special.ndtri(level))
+    return float(scipy.special.stdtrit(answers.trials[0] - 1, level))
 
 
 def _design_effect(answers: _Answers, best: Floats, spread: Floats | None) -> float:
@@ -210,7 +209,7 @@ def _fits_poorly(answers: _Answers, best: Floats, spread: Floats | None) -> bool
     deviance, freedom = answers.deviance(best), len(answers.shares) - answers.free(best).sum()
     if spread is not None and spread.trace() > 0:
         deviance = deviance * (answers.shares @ (1 - answers.shares)) / spread.trace()
-    return bool(freedom > 0 and special.chdtrc(freedom, deviance) < MISFIT)
+    return bool(freedom > 0 and scipy.special.chdtrc(freedom, deviance) < MISFIT)
 
 
 def _interpolate(answers: _Answers, confidence: float, spread: Floats | None) -> list[float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy  # its parts load on first use, so a process that only draws tables does without them
 
 from scenesim.comparison.pooling import blocks
 from scenesim.comparison.psychometric import fit_threshold
@@ -151,8 +151,8 @@ def trials_needed(
     gap, variance = abs(p[0].mean() - p[1].mean()), (p * (1 - p)).mean(axis=1).sum()
     contrast = attentive * [1, -1]
     error = math.sqrt(max(float(contrast @ covariance @ contrast), 0) / scenes)
-    margin = special.stdtrit(scenes - 1, 0.975) * error if scenes > 1 else 1
-    z = special.ndtri(1 - LEVEL / 2) + special.ndtri(POWER)
+    margin = scipy.special.stdtrit(scenes - 1, 0.975) * error if scenes > 1 else 1
+    z = scipy.special.ndtri(1 - LEVEL / 2) + scipy.special.ndtri(POWER)
     differences: int = shares.shape[1]
 
     def trials(gap: float) -> float:

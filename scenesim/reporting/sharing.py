@@ -30,6 +30,8 @@ def prepare_report(second: SecondProcess) -> SecondProcess:
 
 def _get_ready() -> None:
     """Import all that a report needs, and load the fonts."""
+    import scipy.special  # noqa: F401
+
     from scenesim.reporting import report, style  # noqa: F401
 
     figure = style.ShownFigure(figsize=(1, 1))
