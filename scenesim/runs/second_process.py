@@ -33,12 +33,17 @@ class SecondProcess(ExitStack):
         self._messenger = ThreadPoolExecutor(1)
 
     def offer(self, job: Callable[[], Value]) -> Callable[[], Value]:
-        """Queue a job that can be pickled. Return a function that gives its result."""
+        """Queue a job, and return a function that gives its result."""
         if not self._is_allowed:
             return job
         if self._process is None:
             self._start()
-        future = self._messenger.submit(self._ask, job)
+        # It is pickled now, since the caller may go on to change what it refers to.
+        try:
+            message = pickle.dumps(job)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return job
+        future = self._messenger.submit(self._ask, message)
 
         def collect() -> Value:
             return job() if future.cancel() or future.exception() else future.result()
@@ -61,9 +66,9 @@ class SecondProcess(ExitStack):
         else:
             self.callback(self._stop, self._process)
 
-    def _ask(self, job: Callable[[], Value]) -> Any:
+    def _ask(self, message: bytes) -> Any:
         assert self._process and self._process.stdin and self._process.stdout
-        self._process.stdin.write(pickle.dumps(job))
+        self._process.stdin.write(message)
         self._process.stdin.flush()
         return pickle.loads(pickle.load(self._process.stdout))
 

@@ -79,7 +79,7 @@ class OnlyThere(SecondProcess):
     def offer(self, job):
         if not self._process:
             self._start()
-        return partial(self._ask, job)
+        return partial(self._ask, pickle.dumps(job))
 
 
 def test_a_report_is_the_same_whichever_process_compares_and_draws(tmp_path):
