@@ -42,7 +42,9 @@ def anew(scene):
             return ss.Instances(fresh(shape.mesh), shape.transforms)
         if isinstance(shape, ss.Mesh):
             return ss.Mesh(shape.vertices, shape.faces, parts=shape.parts)
-        return ss.Squares(shape.centers, shape.half_u, shape.half_v)
+        if isinstance(shape, ss.Squares):
+            return ss.Squares(shape.centers, shape.half_u, shape.half_v)
+        return shape  # a plane, for which nothing is built
 
     return ss.Scene(map(fresh, scene))
 
@@ -128,15 +130,16 @@ def rays():
     squares = ss.Clutter(shape="square", equivalent_radius=0.003, attenuation=0.7, depth=(1, 4))
     narrow = ss.Camera(fov_deg=35, resolution=(512, 512))
     scattered = rng.uniform((-60, -8, 5), (60, 1.6, 125), (200_000, 3))
+    directions, loose = rng.normal(size=scattered.shape), ss.Scene(squares.sample(narrow, 0))
+    among_squares = rng.uniform((-0.5, -0.5, 2), (0.5, 0.5, 4), (100_000, 3))
     works = {
         "a pinhole's, in 350 trees": (trees, *world_rays(camera)),
         "a fisheye's, looking up": (trees, np.array([0, 0, 60]), _fisheye(640)),
         "from seen points to the sun": (trees, ss.render(trees, camera).points() + SUN / 100, SUN),
-        "random": (trees, scattered, rng.normal(size=scattered.shape)),
-        "a pinhole's, in 200,000 squares": (
-            ss.Scene(squares.sample(narrow, 0)),
-            *world_rays(narrow),
-        ),
+        "random": (trees, scattered, directions),
+        "parallel, from random points": (trees, scattered, SUN),
+        "a pinhole's, in 200,000 squares": (loose, *world_rays(narrow)),
+        "random, in those squares": (anew(loose), among_squares, directions[:100_000]),
     }
     columns = "ns a ray", "Mitsuba, tuned", "lead", "with the build (ms)", "Mitsuba", "lead"
     heading("`cast`", "rays", *columns)

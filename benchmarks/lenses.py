@@ -3,6 +3,7 @@
 import numpy as np
 
 import scenesim as ss
+from benchmarks.forests import anew
 from benchmarks.timing import cpu_ms, heading, row
 from scenesim.geometry import pose
 
@@ -27,7 +28,15 @@ def main():
         "350 trees": FOREST.sample(0) + ss.Ground().place(),
     }
     for title, scene in scenes.items():
-        columns = "rays, once", "view", "occluded", "optic_flow", "frame_flow", "picture"
+        columns = (
+            "rays, once",
+            "view",
+            "of a new scene",
+            "occluded",
+            "optic_flow",
+            "frame_flow",
+            "picture",
+        )
         heading(f"Lenses at 848 x 480 among {title}, CPU ms", "lens", *columns)
         for name, keys in LENSES.items():
             row(name, *_times(scene, keys))
@@ -45,6 +54,7 @@ def _times(scene, keys):
 
     works = (
         lambda: ss.render(scene, camera),
+        lambda: ss.render(anew(scene), camera),
         lambda: ss.occluded(scene, view, other),
         lambda: ss.optic_flow(scene, view, motion),
         lambda: ss.frame_flow(scene, view, other),

@@ -18,8 +18,8 @@ from scenesim.rendering.native.hierarchy_kernels import STACK, morton_keys
 from scenesim.rendering.native.mesh_kernels import QUEUE, WAITING
 from scenesim.rendering.native.packet_kernels import BEAM_SIZE, BUNDLES
 
-RUN, HEADING_BITS = 1024, 12  # scattered rays that are sorted by direction, and how finely
-ALIKE = 0.9  # rays are scattered if most neighbours have a smaller cosine between them
+RUN, HEADING_BITS = 2048, 12  # scattered rays that are sorted by direction, and how finely
+ALIKE, BESIDE = 0.9, 0.1  # neighbours' least cosine, and their widest gap over the rays' extent
 AS_GIVEN = np.zeros(0, np.int64)
 
 
@@ -142,7 +142,7 @@ def _cast(
     # Rows that are too short or too few for a bundle are run together.
     is_image = len(shape) > 1 and shape[-1] >= 8 and math.prod(shape[:-1]) >= 4
     width = shape[-1] if is_image else math.prod(shape)
-    order = _order(*given[:2]) if len(given[1]) == math.prod(shape) else AS_GIVEN
+    order = _order(*given[:2])
     width = len(order) or width
     image = math.prod(shape) // max(width, 1), width
     hits = tuple(buffers.empty(image, dtype) for dtype in (np.float64, np.int32, np.int32))
@@ -166,24 +166,27 @@ def _memory() -> tuple[Any, Any]:
 
 def _order(origins: Floats, directions: Floats) -> Ints:
     """Put scattered rays in runs that start near each other, and each run in order of direction."""
-    count = len(directions)
-    if count < 4 * RUN:
+    count = max(len(origins), len(directions))
+    if count < RUN:
         return AS_GIVEN
     pairs = np.arange(0, count - 1, count // 64)
-    cosines = (_units(directions[pairs]) * _units(directions[pairs + 1])).sum(axis=0)
-    if np.count_nonzero(cosines < ALIKE) < len(pairs) / 2:
+    here, there = (np.nan_to_num(origins.take(at, 0, mode="clip")) for at in (pairs, pairs + 1))
+    heading, turned = (_units(directions.take(at, 0, mode="clip")) for at in (pairs, pairs + 1))
+    extent, gaps = np.ptp(here, axis=0).max() or 1, np.cross(there - here, heading.T)
+    part = ((heading * turned).sum(axis=0) < ALIKE) | (np.abs(gaps).max(axis=1) > BESIDE * extent)
+    if part.mean() < 0.5:
         return AS_GIVEN
-    index_bits = count.bit_length()
-    low_bits, by_origin = (1 << index_bits) - 1, np.arange(count)
+    index_bits, places = count.bit_length(), np.arange(count)
+    low_bits, order, runs = (1 << index_bits) - 1, places, np.zeros_like(places)
     if len(origins) == count:
-        known = np.nan_to_num(origins[pairs])
-        cube = np.subtract(origins.T, known.mean(axis=0)[:, None], order="C")
-        cube /= np.ptp(known, axis=0).max() or 1
-        by_origin = np.sort(morton_keys(cube.astype(np.float32), index_bits)) & low_bits
-    headings = morton_keys(_units(directions), 62 - HEADING_BITS)
-    runs = np.arange(count) // (RUN if len(origins) == count else count)
-    keys = (runs << HEADING_BITS | headings[by_origin] >> 62 - HEADING_BITS) << index_bits
-    return np.asarray(np.sort(keys | by_origin) & low_bits)
+        cube = np.subtract(origins.T, here.mean(axis=0)[:, None], order="C") / extent
+        order = np.sort(morton_keys(cube.astype(np.float32), index_bits)) & low_bits
+        runs = places // RUN
+    if len(directions) == count:
+        headings = morton_keys(_units(directions), 62 - HEADING_BITS) >> 62 - HEADING_BITS
+        keys = (runs << HEADING_BITS | headings[order]) << index_bits | places
+        order = order[np.sort(keys) & low_bits]
+    return order
 
 
 def _units(vectors: Floats) -> Floats32:

@@ -1,5 +1,6 @@
 """Views and occlusion for any lens, by casting each pixel's ray. Only pinholes are rasterised."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,12 @@ def hidden_in_view(
     """Say whether something lies between `eye` and each pixel's point, after any `steps`."""
     steps = steps or as_one(pose.IDENTITY)
 
-    def points_in(frame_from_world: Floats, by_axis: bool = False) -> Any:
-        bodies = [(ids, frame_from_world @ step @ camera.world_from_camera) for ids, step in steps]
+    def points_in(
+        frame_from_world: Floats, by_axis: bool = False
+    ) -> Iterator[tuple[slice, Floats]]:
+        bodies = [
+            (owners, frame_from_world @ step @ camera.world_from_camera) for owners, step in steps
+        ]
         return moved_points(camera, images, bodies, by_axis)
 
     caster, hidden = Caster(scene), buffers.empty(camera.shape, np.bool_)

@@ -201,3 +201,5 @@ def test_many_scattered_rays_come_back_in_their_own_order():
             few = ss.cast(scene, start, direction)
             np.testing.assert_array_equal(hits.ids[row], few.ids)
             np.testing.assert_array_equal(hits.distance[row], few.distance)
+    parallel = [ss.cast(scene, start, (1, 2, 3)).ids for start in origins]
+    np.testing.assert_array_equal(ss.cast(scene, origins, (1, 2, 3)).ids, parallel)

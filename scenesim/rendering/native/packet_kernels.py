@@ -42,7 +42,6 @@ from scenesim.rendering.native.bundle_kernels import (
     RAYS,
     ROUGH_LEVEL,
     ROUGH_SIZE,
-    STRIDE,
     rays_at_children,
     through_box,
 )
@@ -59,7 +58,7 @@ from scenesim.rendering.native.hierarchy_kernels import (
     fetch_node,
     leaf_of,
 )
-from scenesim.rendering.native.vector_kernels import load_three, three_at
+from scenesim.rendering.native.vector_kernels import load_three, magnitudes, three_at
 
 BUNDLES = 8
 BEAM_SIZE = 12  # for each of its 6 sides: where it starts, and 1 over its slope
@@ -122,7 +121,7 @@ def _try_box(packet: Packet, level: int, box: Any, reaching: Any, bundles: int) 
         for at in range(0, RAYS, WIDTH):
             inverse = load_three(rough, INVERSE + at, RAYS)
             offset = load_three(rough, OFFSET + at, RAYS)
-            start, stop = through_box(box, inverse, offset, load_three(rough, STRIDE + at, RAYS))
+            start, stop = through_box(box, inverse, offset, magnitudes(inverse))
             near, far = load_wide(rough, NEAR + at), load_wide(rough, FAR + at)
             rays |= flags(minimum(stop, far) >= maximum(start, near)) << at
         rays &= reaching[number * WIDTH]
@@ -162,7 +161,7 @@ def _within_side(side: Any, reach: Any, start: Any, stop: Any) -> tuple[Any, Any
 
 
 @inline
-def _beam_at_children(nodes: Any, node: int, beam: Any) -> tuple[int, Any]:
+def _beam_at_children(nodes: Any, node: int, beam: Any) -> tuple[Any, Any]:
     """The children that a beam reaches, and how far along it each begins."""
     middles, halves = boxes_of(nodes, node)
     start, stop = spread(np.float32(0), halves[0]), spread(np.float32(np.inf), halves[0])
@@ -170,7 +169,7 @@ def _beam_at_children(nodes: Any, node: int, beam: Any) -> tuple[int, Any]:
         low, high = pointer_into(beam, 4 * axis), pointer_into(beam, 4 * axis + 2)
         start, stop = _within_side(low, halves[axis] + middles[axis], start, stop)
         start, stop = _within_side(high, halves[axis] - middles[axis], start, stop)
-    return flags((stop >= start) & (halves[0] >= 0)), start
+    return (stop >= start) & (halves[0] >= 0), start
 
 
 @inline
@@ -181,24 +180,42 @@ def _fetch_rows(arrays: Any, index: int) -> None:
 
 
 @inline
+def _by_beam(packet: Packet, level: int, nodes: Any, node: int, latest: Any) -> tuple[Any, Any]:
+    """For each child of a node: the bundles that may reach it, and about how far along it is."""
+    depth, bundles, _ = latest
+    reached, nearest = _beam_at_children(nodes, node, pointer_into(packet.beams, level * BEAM_SIZE))
+    _hand_down(packet, depth)
+    return where(reached, spread(np.int32(bundles), nearest), 0), nearest
+
+
+@inline
+def _by_ray(packet: Packet, level: int, nodes: Any, node: int, latest: Any) -> tuple[Any, Any]:
+    """The same, from each of the latest rays."""
+    (depth, bundles, _), like = latest, load_wide(nodes, 0)
+    sets, nearest = spread(np.int32(0), like), spread(np.float32(np.inf), like)
+    while bundles:
+        number, bundles = next_bundle(bundles)
+        rough = rough_of(packet, number, level)
+        reaching, starts = rays_at_children(nodes, node, rough, packet.rays[number])
+        store(packet.reaching, (depth * BUNDLES + number) * WIDTH, reaching)
+        sets, nearest = where(reaching != 0, sets | 1 << number, sets), minimum(starts, nearest)
+    return sets, nearest
+
+
+@inline
 def _open_node(packet: Packet, level: int, tree: Any, node: int, latest: Any, top: int) -> int:
-    """Push the children that the latest rays may reach, with the nearest last."""
+    """Push the children that the latest rays may reach, with the nearest last.
+
+    `latest` is the children's depth, those rays' bundles, and their number.
+    """
     (address, arrays), (depth, bundles, count) = tree, latest
-    nodes = pointer(address, np.float32)
-    wanted, nearest = _beam_at_children(nodes, node, pointer_into(packet.beams, level * BEAM_SIZE))
-    sets = spread(np.int32(bundles), nearest)
-    if count > RAYS and count > 2 * count_ones(bundles) * count_ones(wanted):
-        _hand_down(packet, depth)
-    else:
-        sets, nearest = sets & 0, spread(np.float32(np.inf), nearest)
-        while bundles:
-            number, bundles = next_bundle(bundles)
-            rough = rough_of(packet, number, level)
-            reaching, starts = rays_at_children(nodes, node, rough, packet.rays[number])
-            store(packet.reaching, (depth * BUNDLES + number) * WIDTH, reaching)
-            sets, nearest = where(reaching != 0, sets | 1 << number, sets), minimum(starts, nearest)
-        wanted = flags(sets != 0)
-    children = wanted
+    nodes, beam_pays = pointer(address, np.float32), count > RAYS
+    if beam_pays:
+        sets, nearest = _by_beam(packet, level, nodes, node, latest)
+        beam_pays = count > 2 * count_ones(bundles) * count_ones(flags(sets != 0))
+    if not beam_pays:
+        sets, nearest = _by_ray(packet, level, nodes, node, latest)
+    children = wanted = flags(sets != 0)
     while children:
         child = lowest_one(children)
         children &= children - 1

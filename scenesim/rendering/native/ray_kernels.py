@@ -70,10 +70,8 @@ def _through_loose(
 @inline
 def _through_scene(copies: Any, packet: Packet, stack: Any, any_will_do: bool) -> None:
     arrays = (np.int64(copies.matrices.ctypes.data), 96), (np.int64(copies.shapes.ctypes.data), 4)
-    tree, top = (
-        (np.int64(copies.nodes.ctypes.data), arrays),
-        push_root(packet, SCENE, EVERY_BUNDLE, 0),
-    )
+    tree = np.int64(copies.nodes.ctypes.data), arrays
+    top = push_root(packet, SCENE, EVERY_BUNDLE, 0)
     while top:
         code, bundles, top = next_leaf(packet, SCENE, tree, 0, top)
         if not bundles:
