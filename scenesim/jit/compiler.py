@@ -7,6 +7,7 @@ into which it links the helper's LLVM code. Here only the kernel that Python cal
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite.binding import parse_assembly
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -37,6 +38,11 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         self.state.library.enable_object_caching()
         codegen._library_class = Part  # Numba's lock keeps other threads' compiling out
         try:
-            return super().compile_extra(function)
+            result = super().compile_extra(function)
         finally:
             del codegen._library_class
+        # A kernel is never linked, so the cache need not hold its LLVM code, which is slow to read.
+        # Numba still looks there for the name of the entry.
+        entry = result.fndesc.llvm_cpython_wrapper_name
+        result.library._shared_module = parse_assembly(f'define void @"{entry}"() {{ ret void }}')
+        return result
