@@ -229,10 +229,11 @@ def _picture_figure(table: Table, frame: pd.DataFrame, labels: Labels) -> Figure
     ]
     across = 4 if len(shown) > 1 else panels_across(frame, columns, 4)
     side = 2.5 if len(panels) == 1 else 1.75
-    sheet = Sheet([title for title, *_ in panels], across, (side, side), Margins(0.65, right=0.05))
+    sheet = Sheet([title for title, *_ in panels], across, (side, side), Margins(0.8, right=0.05))
     first = None
     for place, (_, rows, column) in enumerate(panels):
         ax = sheet.axes(place, sharex=first, sharey=first)
         mesh, first = draw_joint(rows, table.plot, ax, column), first or ax
+        ax.set_ylabel(wrap(ax.get_ylabel(), int(side / LETTER) + 6))
     sheet.figure.colorbar(mesh, sheet.scale_axes(), label="\N{MINUS SIGN}ln P", extend="both")
     return sheet.figure
