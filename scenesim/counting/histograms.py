@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from scenesim.counting import histogram_kernels
 from scenesim.counting.classes import ByClass
 from scenesim.counting.histogram_kernels import Classes
-from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_limits, for_kernels
+from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_limits
 from scenesim.errors import InputError
-from scenesim.geometry.arrays import Bools, Floats32, Ints
+from scenesim.geometry.arrays import Bools, Floats32, Ints, for_kernels
 from scenesim.jit import buffers
 
 MAX_EDGES, MAX_FLAGS = 4097, 3

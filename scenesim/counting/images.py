@@ -1,23 +1,16 @@
 """What all measures share: depth images, and the parts of them that are measured."""
 
 import reprlib
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike
 
 from scenesim.errors import InputError
-from scenesim.geometry.arrays import Bools, Floats32
+from scenesim.geometry.arrays import Bools, Floats32, for_kernels
 
 Box = tuple[slice, slice]  # rows and columns, as in image[box]
 Part = Box | Bools  # or an image that is true on the pixels; either way, image[part]
 WHOLE: Box = (slice(None), slice(None))
-
-
-def for_kernels(image: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
-    """Return an array in the one layout for which kernels are compiled."""
-    array = np.asarray(image, dtype)
-    return array if array.flags.carray else array.copy()
 
 
 def as_depth(depth: ArrayLike, shape: tuple[int, int] | None = None) -> Floats32:

@@ -4,7 +4,7 @@ import reprlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scenesim.errors import InputError
 
@@ -36,6 +36,12 @@ def as_floats(values: ArrayLike, shape: tuple[int, ...], name: str) -> Floats:
             raise InputError(f"{name} must have shape ({wanted}), got {given}")
     if np.count_nonzero(np.isfinite(array)) < array.size:
         raise InputError(f"{name} must be finite, got {array[~np.isfinite(array)][0]}")
+    return array if array.flags.carray else array.copy()
+
+
+def for_kernels(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Return an array in the one layout for which kernels are compiled."""
+    array = np.asarray(values, dtype)
     return array if array.flags.carray else array.copy()
 
 

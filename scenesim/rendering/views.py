@@ -6,7 +6,7 @@ import numpy as np
 
 from scenesim.errors import InputError
 from scenesim.geometry import Camera, Scene, View
-from scenesim.geometry.arrays import Floats, Floats32, Ints32, require_kind
+from scenesim.geometry.arrays import Floats, Floats32, Ints32, for_kernels, require_kind
 from scenesim.jit import buffers
 from scenesim.rendering import native, traced
 
@@ -85,8 +85,7 @@ def exact_images(scene: Scene, view: View) -> tuple[Floats32, Ints32]:
     if view.ids is None:
         raise InputError("this needs the view's ids: render it without ids=False")
     # Contiguous, aligned and writable, as the kernels are compiled for; if so, nothing is copied.
-    depth = np.require(view.depth, np.float32, ["C", "A", "W"])
-    return depth, np.require(view.ids, np.int32, ["C", "A", "W"])
+    return for_kernels(view.depth, np.float32), for_kernels(view.ids, np.int32)
 
 
 def _require_scene(scene: Scene) -> None:

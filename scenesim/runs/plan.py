@@ -1,18 +1,14 @@
 """A study made ready to run: its measures resolved, its size checked, and its work for a scene."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from scenesim.errors import naming_scene
 from scenesim.measures.base import Measure
-from scenesim.runs.batch import RANDOM, Batch, Result, Scenes, require_alike
+from scenesim.runs.batch import RANDOM, Batch, Scenes
 from scenesim.runs.identity import identify
+from scenesim.runs.measuring import measure_scenes
 from scenesim.settings import SettingError
 from scenesim.studies.files import text_with_defaults
 from scenesim.studies.given import to_plain
@@ -84,33 +80,7 @@ class Plan:
 
     def measure(self, scenes: Scenes) -> Batch:
         """Sample, render and measure some scenes."""
-        batch: Batch = {}
-        first, dims = None, self.study.shape
-        places = list(np.ndindex(dims))
-        for row, index in enumerate(scenes):
-            with naming_scene(index):
-                for place, results in zip(places, self._measure_scene(index), strict=True):
-                    shapes = {key: counts.shape for key, counts in results.items()}
-                    require_alike(first := first or shapes, shapes)
-                    for key, counts in results.items():
-                        if key not in batch:
-                            batch[key] = np.empty((len(scenes), *dims, *counts.shape), counts.dtype)
-                        batch[key][row, *place] = counts
-                for keys, draw in self.study.variation.draw(index).items():
-                    key = Result(RANDOM, ".".join(keys))
-                    batch.setdefault(key, np.empty(len(scenes)))[row] = draw.number
-        return batch
-
-    def _measure_scene(self, index: int) -> Iterator[dict[Result, NDArray[Any]]]:
-        """Yield the results of each variant."""
-        trials = self.source.trials(index)
-        for variant in self.variants:
-            trial = trials.pop(0)  # so that its images are freed before the next one's are made
-            yield {
-                Result(name, variable): np.asarray(counts, None if measure.stores_images else float)
-                for name, measure in variant.measures.items()
-                for variable, counts in measure.count(trial).items()
-            }
+        return measure_scenes(self.study, self.source, self.variants, scenes)
 
 
 def _resolve_alike(variants: Sequence[Variant], setups: Sequence[Setup]) -> list[Variant]:
