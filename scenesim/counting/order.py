@@ -3,8 +3,8 @@
 import numpy as np
 
 from scenesim.counting import order_kernels
-from scenesim.counting.images import as_depth, for_kernels
-from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints
+from scenesim.counting.images import as_depth
+from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints, for_kernels
 from scenesim.jit import buffers
 
 
