@@ -48,13 +48,14 @@ class Middlebury(Layout):
                 self._write_classes(folder / "classes.csv")
         views = [self._view(eye) for eye in self.trial.eyes(self.number)]
         if self._has_frames:
-            self._write_frame(views)
+            self._write_frame(views, folder)
         if self.frame.other and self.number == 0:
             if not self.images_only and (columns := _columns_to_crop(views)):
                 views = [self._view(eye) for eye in _cropped(self.trial, columns).eyes()]
                 self.losses[CROPPED] += 1
             for camera, view in enumerate(views):
                 self._write_view(view, folder / f"im{camera}.png", str(camera))
+            self._write_calibration(views, folder / "calib.txt")
         return []
 
     def frames_of(self, side: Side) -> str:
@@ -79,13 +80,14 @@ class Middlebury(Layout):
     def _view(self, eye: Eye) -> _View:
         return _View(eye.image(**dict(self.look)), eye.exact)
 
-    def _write_frame(self, views: list[_View]) -> None:
-        for view in views:
-            path = self.root / (self.frames_of(view.eye.side) % self.number)
-            number = path.stem.removeprefix("frame")
+    def _write_frame(self, views: list[_View], folder: Path) -> None:
+        paths = [self.root / (self.frames_of(view.eye.side) % self.number) for view in views]
+        number = paths[0].stem.removeprefix("frame")
+        for view, path in zip(views, paths, strict=True):
             self._write_view(view, path, number)
             if not self.images_only:
                 self._write_flows(view.eye, path.parent, number)
+        self._write_calibration(views, folder / f"calib{number}.txt")
 
     def _write_view(self, view: _View, picture: Path, number: str) -> None:
         write_image(picture, view.picture)
@@ -97,9 +99,12 @@ class Middlebury(Layout):
             write_pfm(folder / f"disp{number}.pfm", eye.disparity)
             self.losses[NEGATIVE] += int(np.count_nonzero(eye.disparity < 0))
             self._write_masks(eye, stereo, folder / f"mask{number}")
-        if stereo and eye.side == "left":
-            calibration = folder / f"calib{'' if number == '0' else number}.txt"
-            write_calibration(calibration, eye.camera, eye.other, eye.disparity)
+
+    def _write_calibration(self, views: list[_View], path: Path) -> None:
+        """Its range covers both eyes, since the nearest point may be in only one image."""
+        if len(views) == 2 and not self.images_only:
+            left, right = (view.eye for view in views)
+            write_calibration(path, left.camera, right.camera, [left.disparity, right.disparity])
 
     def _write_flows(self, eye: Eye, folder: Path, number: str) -> None:
         for name, step in (("flow", 1), ("backward", -1)):

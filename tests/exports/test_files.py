@@ -354,3 +354,16 @@ def test_toe_in_eyes_and_too_many_ids_are_refused(format, tmp_path, monkeypatch)
 def test_motion_without_frames_is_pointed_out(tmp_path):
     with pytest.warns(UserWarning, match=r"set viewer\.frames"):
         assert "left_forward_flow" not in arrays(tmp_path, study(frames=1))
+
+
+def test_ndisp_covers_what_only_the_right_eye_sees(tmp_path):
+    nearer_on_the_right = {"kind": "plane", "distance": 1, "slant_deg": 45, "tilt_deg": 180}
+    folder = exported(tmp_path, study([nearer_on_the_right], iod=0.2), "middlebury").folder
+    scene = folder / "scene_000000"
+    for name, maps in [
+        ("calib.txt", ["disp0.pfm", "disp1.pfm"]),
+        ("calib02.txt", ["disp02.pfm", "right/disp02.pfm"]),
+    ]:
+        calibration = dict(line.split("=") for line in (scene / name).read_text().splitlines())
+        left, right = (pillow(scene / own).max() for own in maps)
+        assert left + 2 < right <= int(calibration["ndisp"]) - 1 < right + 1
