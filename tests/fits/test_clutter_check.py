@@ -96,3 +96,9 @@ def test_a_fit_to_a_stereo_run_keeps_its_eyes_and_its_backdrop():
     on_wall = (original.depth > 4.1) & (fitted.depth > 4.1)
     assert on_wall.sum() > 10
     np.testing.assert_allclose(fitted.depth[on_wall], original.depth[on_wall], rtol=1e-3)
+
+
+def test_level_ground_is_kept_as_ground():
+    study = ss.Study(objects=[ss.Clutter(**SLAB), ss.Ground(below=0.1)], viewer=VIEWER)
+    _, ground = ss.fit_clutter(study, shape="disk", scenes=3).study.variants[0].objects
+    assert (ground.kind, ground.below) == ("ground", pytest.approx(0.1))

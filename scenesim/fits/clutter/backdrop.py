@@ -1,7 +1,7 @@
 """Find a plane behind the clutter in a depth map, so that it is not taken for more clutter."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ MIN_TILES = 8  # whose deepest points must lie on the plane
 TOLERANCES = (1e-5, 1e-4, 1e-3, 1e-2, 3e-2)  # shares of inverse depth: from rounding up to noise
 TRIPLES = np.random.Generator(np.random.PCG64(0)).random((256, 3))  # one fixed design for all maps
 SAMPLE_SIDE = 256
+LEVEL = 0.005  # the steepest slope of a floor that is taken for level ground
 
 
 class Backdrop(NamedTuple):
@@ -80,13 +81,17 @@ def _spans(pixels: Bools) -> bool:
     )
 
 
-def plane_settings(form: Floats) -> dict[str, float] | None:
-    """Return a study's keys for a plane; None if it does not cross the optical axis ahead."""
+def plane_settings(form: Floats) -> dict[str, Any] | None:
+    """Return a study's object for a plane, if it is level or crosses the optical axis ahead."""
     a, b, c = form.tolist()
-    if c <= 0:
+    if math.hypot(a, c) < LEVEL * b:
+        return {"kind": "ground", "below": float(f"{1 / b:.5g}")}
+    slant_deg = round(math.degrees(math.atan2(math.hypot(a, b), c)), 2)
+    if slant_deg >= 90:
         return None
     return {
+        "kind": "plane",
         "distance": 1 / c,
-        "slant_deg": round(math.degrees(math.atan2(math.hypot(a, b), c)), 2),
+        "slant_deg": slant_deg,
         "tilt_deg": round(math.degrees(math.atan2(b, -a)), 2),
     }

@@ -28,7 +28,7 @@ def draw_size(checks: pd.DataFrame, ax: Axes) -> None:
     ax.set_xticks(steps, [f"{step:g}" for step in steps])
     ax.set(xlabel="separation (pixels)", ylabel="share of objects that one ray alone meets")
     ax.set(title="Size", ylim=(0, None))
-    ax.legend(loc="lower right")
+    ax.legend()
 
 
 def draw_map(depth: Floats32, near: float, far: float, title: str, ax: Axes) -> None:

@@ -326,7 +326,7 @@ class _Fitting:
         objects = [{"kind": "clutter", "shape": self.shape, **clutter, "depth": depth}]
         form, camera = self.maps.backdrop(), self.maps.camera
         if form is not None and (plane := plane_settings(form)):
-            objects.append({"kind": "plane", **plane})
+            objects.append(plane)
         viewer = {"fov_deg": round(camera.fov_deg, 6), "resolution": list(camera.resolution)}
         if len(self.maps.eyes) == 2:
             viewer |= _pair_settings(*self.maps.eyes)
