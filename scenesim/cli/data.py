@@ -159,7 +159,9 @@ def fit(
     figures: options.Figures = "png",
 ) -> None:
     """Fit the clutter model to maps or to a run, and write it as a study."""
-    folder = out or Path("fits", sources[0].absolute().stem)
+    from scenesim.studies.of_maps import name_of
+
+    folder = out or Path("fits", name_of(sources[0].absolute()))
     choices = {"shape": shape, "beyond": beyond, "scenes": scenes, "condition": condition}
     settings: dict[str, Any] = choices | _map_settings(context)
     fitted = ss.fit_clutter(sources, seed=seed, out=folder, figure_format=figures, **settings)

@@ -7,6 +7,8 @@ from typing import Any
 
 from scenesim.errors import InputError
 from scenesim.formats.files import PathLike
+from scenesim.maps.layouts import MIDDLEBURY
+from scenesim.maps.settings import Maps
 from scenesim.maps.source import MapSource
 from scenesim.settings import SettingError
 from scenesim.studies.study import Study, build_study
@@ -20,11 +22,14 @@ def study_of_maps(files: Files, settings: Mapping[str, Any], changes: Mapping[st
     paths = as_paths(files)
     table = {key: value for key, value in settings.items() if value is not None}
     reading = {key: value for key, value in changes.items() if key.split(".")[0] == "maps"}
-    name = paths[0].stem if len(paths) == 1 else paths[0].parent.name
+    name = name_of(paths[0]) if len(paths) == 1 else paths[0].parent.name
     try:
         study = build_study({"maps": table | {"files": paths}}, name or "maps", reading)
     except SettingError as error:
         raise SettingError(error.problem, *error.path[1:]) from None
+    assert study.settings.maps is not None
+    if _lacks_only_sky(study.settings.maps):
+        study = study.with_settings({"maps.missing": "sky"})
     source = study.source
     assert isinstance(source, MapSource)
     found, unknown = source.maps, source.survey.unknown_share
@@ -39,6 +44,17 @@ def study_of_maps(files: Files, settings: Mapping[str, Any], changes: Mapping[st
         )
     measures: dict[str, Any] = {f"measures.{measure}": {} for measure in source.default_measures()}
     return study.with_settings({"maps.files": found.files} | measures).with_settings(changes)
+
+
+def _lacks_only_sky(maps: Maps) -> bool:
+    """A Middlebury export has a value for each pixel that sees something. KITTI's has limits."""
+    is_exported = all(own.export_record and own.layout is MIDDLEBURY for own in maps.scenes)
+    return is_exported and "missing" not in maps.model_fields_set
+
+
+def name_of(path: Path) -> str:
+    """A folder has no extension, though its name may have a dot, as in density=0.15."""
+    return path.name if path.is_dir() else path.stem
 
 
 def as_paths(files: Files) -> list[Path]:

@@ -77,6 +77,16 @@ def test_middlebury_reads_back_from_its_mask_or_the_other_eye(study, tmp_path):
     assert (by_matching != hidden).mean() < 0.25 * hidden.mean()
 
 
+@pytest.mark.filterwarnings("ignore:.*(see nothing|have no value)")
+def test_an_exports_sky_is_sky_and_its_folder_keeps_its_whole_name(tmp_path):
+    viewer = {"fov_deg": 40, "resolution": [32, 24], "iod": 0.1}
+    folder = tmp_path / "density=0.15"
+    ss.export(ss.Study(objects=[ss.Ground()], viewer=viewer, scenes=1), folder, workers=1)
+    results, told = (ss.analyze(folder, workers=1, missing=own) for own in (None, "unknown"))
+    assert [own["depth"]["unknown"].item() for own in (results, told)] == [0, 32 * 12]
+    assert ss.compare(results).study.title == "density=0.15"
+
+
 @pytest.mark.parametrize("inner", ["", "training"])  # the second is as release 0.1 laid it out
 def test_kitti_reads_back_the_left_eye(study, tmp_path, inner):
     ss.export(study, format="kitti", out=tmp_path, workers=1)
