@@ -308,8 +308,9 @@ def score(
 
     `predictions` is a folder for each algorithm, which names its tables unless a dict does. It
     holds one file for each scene, for the left eye's first frame, with the scene's six digits in
-    its path. If the export has a folder for each condition, so must it, by the same names. A
-    missing file, a spare one, a wrong size or a wrong scale is refused by name.
+    its path. If the export has a folder for each condition, so must it, by the same names. Files
+    for later frames are left out. A missing file, any other spare one, a wrong size or a wrong
+    scale is refused by name.
 
     `kind` is by default what the files hold. `divisor` is the number in them that stands for one
     pixel; a PNG's is by default KITTI's. In a PNG of disparity, 0 is no answer, and so is 65520,

@@ -136,8 +136,9 @@ def compare(results: xr.DataTree | PathLike, set: Mapping[str, Any] | None = Non
             f"references: no table of counts is named {name!r}. {suggestion(name, parts)}",
             stacklevel=2,
         )
+    owners = {each: name for name, pooled in by_measure.items() for each in pooled}
     for name, group in parts.items():
-        tables[name] = build_table(name, group, study)
+        tables[name] = build_table(name, group, study, owners[group[0]])
         if paired := [pooled for pooled in group if pooled.control]:
             tables[f"{name}_paired"] = build_paired_table(tables[name], paired, study)
     tables |= task_tables(run, study, tables) | algorithm_tables(run, by_measure)

@@ -31,6 +31,7 @@ class Table:
     measure: Measure
     own_name: str  # within its measure
     is_bookkeeping: bool = False
+    algorithm: str = ""  # the name of the one that it scores
 
 
 def name_tables(measures: dict[str, list[Pooled]]) -> dict[str, list[Pooled]]:
@@ -66,8 +67,9 @@ def cell_rows(pooled: Pooled, **values: Any) -> pd.DataFrame:
     return pd.DataFrame(pooled.labels | estimate.labels | cells | values | remarks)
 
 
-def build_table(name: str, group: list[Pooled], study: Study) -> Table:
+def build_table(name: str, group: list[Pooled], study: Study, measure_name: str) -> Table:
     first, dependent = group[0], not study.source.is_sample
+    algorithm = measure_name if first.measure.is_score else ""
     frame = pd.concat(
         [
             cell_rows(
@@ -94,7 +96,7 @@ def build_table(name: str, group: list[Pooled], study: Study) -> Table:
         frame["contributing_scenes"] = contributing
     return Table(
         name,
-        first.estimate.title or name,
+        ": ".join(filter(None, [algorithm, first.estimate.title or name])),
         " ".join(filter(None, notes)),
         frame,
         [*first.labels, *first.estimate.labels],
@@ -104,6 +106,7 @@ def build_table(name: str, group: list[Pooled], study: Study) -> Table:
         first.measure,
         first.estimate.name,
         first.estimate.is_bookkeeping,
+        algorithm,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, Literal
 
 from scenesim.errors import InputError
 from scenesim.exports.jobs import variant_folders
+from scenesim.exports.kitti import Kitti
 from scenesim.exports.record import RECORD, VERSION
 from scenesim.formats.files import MAP_SUFFIXES
 from scenesim.formats.flow import FLOW_SUFFIXES, read_flow
@@ -21,6 +23,7 @@ from scenesim.studies.study import Study
 Kind = Literal["stereo", "flow"]
 SUFFIXES = {*MAP_SUFFIXES, *FLOW_SUFFIXES}
 SCENE = re.compile(r"(?<!\d)\d{6,}")  # its number, as the export's own names have it
+FRAME = re.compile(r"(?<!\d)\d{2,5}(?=\D*\.\w+$)")  # the last number before the extension
 
 
 def study_for_scoring(
@@ -48,9 +51,11 @@ def study_for_scoring(
             f"the scenes of {export} cannot be rebuilt: its study now differs in {differing[0]}. "
             "If it has functions of yours, give it as study= in Python"
         )
+    first = Kitti.FIRST_FRAME if options["format"] == "kitti" else 0
+    frames = range(first, first + max(len(own.frames) for own in study.source.setups))
     measures = {}
     for name, folder in predictions.items():
-        files = [_find_files(folder / own, scenes) for own in variant_folders(study)]
+        files = [_find_files(folder / own, scenes, frames) for own in variant_folders(study)]
         paths = [Path(own.format(index)) for own in files for index in range(scenes)]
         measures[name] = {
             "kind": f"{kind or _kind_of(paths[0])}_error",
@@ -71,7 +76,7 @@ def name_folders(folders: list[Path]) -> dict[str, Path]:
     return names
 
 
-def _find_files(folder: Path, scenes: int) -> str:
+def _find_files(folder: Path, scenes: int, frames: range) -> str:
     """Return the path of the files, with a field for the scene. Each scene must have just one."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of predictions")
@@ -86,9 +91,12 @@ def _find_files(folder: Path, scenes: int) -> str:
             f"{folder} holds no predictions: name each after its scene, as in scene_000000.pfm "
             f"or 000000_10.png ({', '.join(sorted(SUFFIXES))})"
         )
-    first = found[min(found)][0]
+    firsts = {index: _without_later_frames(names, frames) for index, names in found.items()}
+    if firsts != found:
+        warnings.warn("files for later frames are left out: only the first is scored", stacklevel=2)
+    first = firsts[min(firsts)][0]
     pattern = SCENE.sub("{0:06d}", _escape(first), count=1)
-    for index, names in found.items():
+    for index, names in firsts.items():
         if len(names) > 1:
             raise InputError(
                 f"{folder} holds both {names[0]} and {names[1]}: keep one file for each scene, "
@@ -101,6 +109,18 @@ def _find_files(folder: Path, scenes: int) -> str:
         more = f" and {len(missing) - 3:,} more" if missing[3:] else ""
         raise InputError(f"{folder} lacks {', '.join(missing[:3])}{more}")
     return f"{_escape(str(folder))}/{pattern}"
+
+
+def _without_later_frames(names: list[str], frames: range) -> list[str]:
+    """Leave out 000007_11.png beside 000007_10.png, or flow01.flo beside flow00.flo."""
+
+    def is_later(name: str) -> bool:
+        if not (number := FRAME.search(name)) or int(number[0]) not in frames[1:]:
+            return False
+        return FRAME.sub(str(frames[0]).zfill(len(number[0])), name) in known
+
+    known = set(names)
+    return [name for name in names if not is_later(name)]
 
 
 def _escape(text: str) -> str:

@@ -9,7 +9,8 @@ from matplotlib.patches import Patch
 from scenesim.comparison.compare import Comparison
 from scenesim.counting.errors import metric_ratios
 from scenesim.measures.scores import Score
-from scenesim.reporting.style import ShownFigure, styled
+from scenesim.reporting.labels import Labels
+from scenesim.reporting.style import ShownFigure, keep_as_text, styled
 from scenesim.studies.study import Study
 
 STEPS = [0, 0.25, 0.5, 1, 2, 3, 6, 12]  # of the error, in pixels
@@ -34,7 +35,7 @@ def plot_error_maps(comparison: Comparison, name: str, study: Study) -> Figure:
         figure = ShownFigure(figsize=(WIDTH, 2 * height + 1.0), layout="constrained")
         axes = figure.subplots(2, 2)
         for (left, right), word, index in zip(
-            axes, ("Median", "Worst"), order[[len(order) // 2, -1]].tolist(), strict=True
+            axes, ("Median", "Worst"), order[[(len(order) - 1) // 2, -1]].tolist(), strict=True
         ):
             trial = study.trial(index)
             answer, truth = measure.answer_and_truth(trial)
@@ -51,6 +52,10 @@ def plot_error_maps(comparison: Comparison, name: str, study: Study) -> Figure:
             right.set_title(f"{shares[index]:.1%} of pixels are off by over 2, or lack an answer")
             left.set_axis_off()
             right.set_axis_off()
+        if study.dims:
+            labels, first = Labels(study), study.variants[0].labels
+            place = ", ".join(labels[dim].at(value) for dim, value in first.items())
+            keep_as_text([figure.suptitle(place)])
         figure.colorbar(
             drawn, ax=axes[:, 1], shrink=0.7, label=f"error in {measure.quantity} (pixels)"
         )

@@ -1,6 +1,7 @@
 """The report's page: the verdict and the figures first, and then what backs them."""
 
 import base64
+from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ def make_page(
     scene: Picture | None,
     no_scene: str,
     error_maps: dict[str, Picture],
+    overviews: Sequence[Picture] = (),
 ) -> str:
     template = resources.files("scenesim.reporting").joinpath("report.html").read_text("utf-8")
     pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -65,6 +67,7 @@ def make_page(
         scene=scene,
         no_scene=no_scene,
         error_maps=error_maps,
+        overviews=overviews,
         verdicts=verdicts,
         is_summed=len(summed) < len(verdicts),
         rejections=[row for row in summed if row.verdict is Verdict.INCONSISTENT],

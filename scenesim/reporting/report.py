@@ -14,6 +14,7 @@ from scenesim.errors import InputError
 from scenesim.formats.tables import write_table
 from scenesim.output.folder import OutputFolder
 from scenesim.reporting import FigureFormat
+from scenesim.reporting.algorithms import plot_algorithms, rivals
 from scenesim.reporting.figures import plot, plot_table
 from scenesim.reporting.labels import Labels
 from scenesim.reporting.page import Picture, make_page
@@ -58,15 +59,21 @@ def write_report(
         except InputError as error:
             scene, no_scene = None, str(error)
         error_maps = _error_maps(comparison, study or comparison.run.study, folder, embed)
+        overviews = [
+            embed(f"{kind}.algorithms", plot_algorithms(comparison, names))
+            for kind, names in rivals(comparison).items()
+        ]
         for name in reversed(offered):  # from the last, until the two processes meet
             files = offered[name]()
             files.write(output, f"figures/{name}")
             figures[name] = _picture(files)
-        output.write("report.html", make_page(comparison, figures, scene, no_scene, error_maps))
+        page = make_page(comparison, figures, scene, no_scene, error_maps, overviews)
+        output.write("report.html", page)
 
 
 def _draw_table(table: Table, labels: Labels, formats: list[str]) -> FigureFiles:
-    return as_files(plot_table(table, table.frame, labels), formats)
+    assert table.plot is not None
+    return as_files(plot_table(table, table.frame.replace(table.plot.words), labels), formats)
 
 
 def _picture(files: FigureFiles) -> Picture:

@@ -52,17 +52,17 @@ def _is_single(frame: pd.DataFrame, x: str, groups: list[str]) -> bool:
 
 
 def column_of(frame: pd.DataFrame, name: str) -> Any:
-    """Return the middles of the bins of that name, or else the column."""
-    if f"{name}_lo" in frame:
-        return (frame[f"{name}_lo"] + frame[f"{name}_hi"]) / 2
-    return frame[name]
+    """Return the column of that name, or else the middles of its bins."""
+    if name in frame:
+        return frame[name]
+    return (frame[f"{name}_lo"] + frame[f"{name}_hi"]) / 2
 
 
 def series_of(frame: pd.DataFrame, series: str | None) -> Any:
     """Return the curve that each row belongs to."""
     if series is None:
         return pd.Series("measured", index=frame.index)
-    return frame[series] if series in frame else column_of(frame, series)
+    return column_of(frame, series)
 
 
 def varying(frame: pd.DataFrame, columns: Iterable[str | None]) -> list[str]:

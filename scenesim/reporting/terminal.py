@@ -7,11 +7,14 @@ from rich.table import Table
 from rich.text import Text
 
 from scenesim.comparison.compare import Comparison
+from scenesim.comparison.tables import Table as ResultTable
 from scenesim.comparison.verdicts import Verdict
 from scenesim.measures.task import Observers
 from scenesim.reporting import wording
+from scenesim.reporting.labels import Labels
 from scenesim.reporting.precision import describe_precision
 from scenesim.reporting.progress import console
+from scenesim.reporting.series import split
 
 MAX_ROWS = 24
 COLORS = {Verdict.CONSISTENT: "green", Verdict.INCONSISTENT: "bold red", Verdict.UNTESTED: "yellow"}
@@ -42,6 +45,9 @@ def print_verdicts(comparison: Comparison) -> None:
         _print_if_short(comparison, frame, screen, thresholds.title)
     elif (scores := _scores_by_algorithm(comparison)) is not None:
         _print_if_short(comparison, scores, screen, "Errors over all pixels")
+        for table in comparison.tables.values():
+            if table.measure.is_score and table.own_name == "minus" and len(scores) <= MAX_ROWS:
+                _print_differences(comparison, table, screen)
     elif not rows:  # a run without verdicts shows its numbers instead
         for table in list(comparison.tables.values())[:1]:
             _print_if_short(comparison, table.frame, screen, table.title)
@@ -55,6 +61,16 @@ def _scores_by_algorithm(comparison: Comparison) -> pd.DataFrame | None:
         return None
     overall, rows = pd.concat(frames).query("pixels == 'all'"), ["algorithm", *tables[0].groups]
     return overall.pivot_table("mean", rows, "metric", sort=False).reset_index()
+
+
+def _print_differences(comparison: Comparison, table: ResultTable, screen: Console) -> None:
+    """One algorithm less another. Their `epe` may be over different pixels, but `bad2` is not."""
+    rows = table.frame.query("pixels == 'all' and metric == 'bad2'")
+    name = table.name.replace("_minus_", " minus ")
+    for place, own in split(rows, table.groups, Labels(comparison.study)):
+        mean, sem = own.iloc[0][["mean", "sem"]]
+        error = "" if pd.isna(sem) else f" ± {sem:.2g} (standard error)"
+        screen.print(Text(f"{name}{place and f' ({place})'}: bad2 {mean:+.3g}{error}"))
 
 
 def _verdict_table(rows: list[wording.VerdictRow]) -> Table:

@@ -11,6 +11,7 @@ from scipy import ndimage
 import scenesim as ss
 from scenesim.formats.flow import write_flo, write_kitti_flow
 from scenesim.formats.maps import write_pfm
+from scenesim.reporting.algorithms import plot_algorithms
 from scenesim.reporting.error_maps import plot_error_maps
 
 CLUTTER = {"kind": "clutter", "equivalent_radius": 0.05, "attenuation": 0.4, "depth": [1, 3]}
@@ -142,6 +143,23 @@ def test_algorithms_get_paired_differences(export):
     assert paired["sem"] < 1e-5 and alone["sem"] > 0.4
 
 
+def test_algorithms_are_drawn_side_by_side_in_every_group_of_pixels(export):
+    measures = {
+        "right": oracle(export[1], "stereo_error", lambda truth, _: truth),
+        "rough": oracle(export[1], "stereo_error"),
+    }
+    tables = ss.compare(ss.run(STUDY, measures=measures, workers=1))
+    axes = plot_algorithms(tables, list(measures)).axes
+    for ax, ending in zip(axes, ["", "_by_edge", "_by_depth", "_by_class"], strict=True):
+        for line, name in zip(ax.lines, measures, strict=True):
+            expected = tables[name + ending].query("metric == 'bad2'")["mean"].dropna()
+            x, y = line.get_data()
+            np.testing.assert_array_equal(y[np.isfinite(y)], expected)
+            assert np.isfinite(x).all()  # even in the last bin of depth, which has no end
+    assert [own.get_text() for own in axes[0].get_xticklabels()][-1] == "out of view"
+    assert [own.get_text() for own in axes[3].get_xticklabels()] == ["disk", "ground", "target"]
+
+
 @pytest.mark.parametrize(
     "change, message",
     [
@@ -210,6 +228,27 @@ def test_scores_from_files_equal_scores_in_memory(kind, name, write, tolerance, 
         pd.testing.assert_frame_equal(from_files[table], in_memory[table], atol=tolerance, rtol=0)
 
 
+@pytest.mark.parametrize(
+    "format, first, later",
+    [
+        ("kitti", "{:06d}_10.flo", "{:06d}_11.flo"),
+        ("npz", "{:06d}/flow00.flo", "{:06d}/flow01.flo"),
+    ],
+)
+def test_files_for_later_frames_are_left_out(format, first, later, export, tmp_path):
+    ss.export(STUDY, tmp_path / "data", format=format, images_only=True, workers=1)
+    mine = save(export[1], tmp_path / "mine", "flow_error", first, write_flo)
+    alone = ss.compare(ss.score(tmp_path / "data", mine, workers=1))["mine"]
+    save(export[1], mine, "flow_error", later, lambda path, flow: write_flo(path, flow + 9))
+    with pytest.warns(UserWarning, match="later frames are left out"):
+        both = ss.compare(ss.score(tmp_path / "data", mine, workers=1))["mine"]
+    pd.testing.assert_frame_equal(both, alone)
+
+    save(export[1], mine, "flow_error", later.replace("1.", "7."), write_flo)  # no such frame
+    with pytest.raises(ss.InputError, match="holds both"), pytest.warns(UserWarning):
+        ss.score(tmp_path / "data", mine)
+
+
 def test_opencvs_mark_for_no_match_is_no_answer(export, tmp_path):
     def sixteenths(truth, index):
         answer = planted(truth, index).clip(min=1)
@@ -276,6 +315,9 @@ def test_the_command_scores_each_condition_and_draws_error_maps(cli, tmp_path):
     assert [row[:2] for row in rows if row[-1:] == ["0"]] == [
         [name, density] for name in ("truth", "again") for density in ("0.2", "0.6")
     ]
+    assert "again minus truth (clutter attenuation = 0.6 /m): bad2 +0 ± 0" in output
+    page = (tmp_path / "scores/report.html").read_text()
+    assert "The algorithms side by side" in page and "again: Error in disparity, by depth" in page
     table = pd.read_csv("scores/tables/truth.csv").query("pixels == 'all'")
     assert table["objects.clutter.attenuation"].unique().tolist() == [0.2, 0.6]
     assert table["mean"].max() < 1 / 512  # KITTI's rounding
