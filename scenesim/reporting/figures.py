@@ -86,12 +86,12 @@ def plot(
         if missing := [each for each in wanted if each not in found]:
             raise InputError(f"no row has {column} = {missing[0]!r}: choose from {found}")
         frame = frame[frame[column].isin(wanted)]
-    frame, labels = frame.replace(table.plot.words), Labels(comparison.study)
+    labels, worded = Labels(comparison.study), frame.replace(table.plot.words)
     with styled():
         if table.plot.kind == "psychometric":
-            return plot_observers(comparison, frame, ax)
+            return plot_observers(comparison, worded, ax)
         if ax is not None:
-            _draw_panel(table, frame, ax, (x, series), show, labels)
+            _draw_panel(table, worded, ax, (x, series), show, labels)
             keep_as_text([ax.xaxis.label, ax.yaxis.label])
             return figure_of(ax)
     return plot_table(table, frame, labels, x, series)
@@ -106,6 +106,7 @@ def plot_table(
 ) -> Figure:
     """Draw some rows of a table in a figure of their own. Psychometric functions need more."""
     assert table.plot is not None
+    frame = frame.replace(table.plot.words)
     with styled():
         if table.plot.kind == "curve":
             figure = _curve_figure(table, frame, assign_roles(table, frame, x, series, labels))

@@ -72,8 +72,7 @@ def write_report(
 
 
 def _draw_table(table: Table, labels: Labels, formats: list[str]) -> FigureFiles:
-    assert table.plot is not None
-    return as_files(plot_table(table, table.frame.replace(table.plot.words), labels), formats)
+    return as_files(plot_table(table, table.frame, labels), formats)
 
 
 def _picture(files: FigureFiles) -> Picture:

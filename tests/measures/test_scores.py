@@ -13,6 +13,8 @@ from scenesim.formats.flow import write_flo, write_kitti_flow
 from scenesim.formats.maps import write_pfm
 from scenesim.reporting.algorithms import plot_algorithms
 from scenesim.reporting.error_maps import plot_error_maps
+from scenesim.reporting.figures import plot_table
+from scenesim.reporting.labels import Labels
 
 CLUTTER = {"kind": "clutter", "equivalent_radius": 0.05, "attenuation": 0.4, "depth": [1, 3]}
 BALL = {"kind": "target", "shape": "sphere", "distance": 1.2, "radius": 0.1}
@@ -158,6 +160,8 @@ def test_algorithms_are_drawn_side_by_side_in_every_group_of_pixels(export):
             assert np.isfinite(x).all()  # even in the last bin of depth, which has no end
     assert [own.get_text() for own in axes[0].get_xticklabels()][-1] == "out of view"
     assert [own.get_text() for own in axes[3].get_xticklabels()] == ["disk", "ground", "target"]
+    as_reported = plot_table(tables.tables["rough"], tables["rough"], Labels())
+    assert as_reported.axes[0].get_ylabel() == "end-point error (pixels)"
 
 
 @pytest.mark.parametrize(
