@@ -162,15 +162,18 @@ def rays():
 def growth():
     columns = "trees", "sampling (ms)", "a new forest for two eyes (ms)", "a later frame (ms)"
     heading("Larger forests", *columns)
-    for count in (35, 350, 3500, 10_000, 35_000, 100_000):
+    peak = process("-c", MEMORY.format(count=100_000))[2]  # first: a child starts at our size
+    counts, works = (35, 350, 3500, 10_000, 35_000, 100_000), []
+    for count in counts:
         scene = forest(count)
-        works = partial(forest, count), partial(draw_anew, scene, eyes())
-        row(f"{count:,}", *cpu_ms(*works, partial(ss.render, scene, eyes()[0]), seconds=1))
-    peak = process("-c", MEMORY.format(count=100_000))[2]
+        works += partial(forest, count), partial(draw_anew, scene, eyes())
+        works.append(partial(ss.render, scene, eyes()[0]))
+    for count, cells in zip(counts, np.reshape(cpu_ms(*works, seconds=5), (-1, 3)), strict=True):
+        row(f"{count:,}", *cells)
     print(f"\nA process that samples, renders and occludes 100,000 trees peaks at {peak:,.0f} MB.")
 
 
 def main():
     warnings.filterwarnings("ignore", ".* too many leaves and branches to number")
-    for section in (growth, views, occlusion, rays):  # memory first: a child starts at our size
+    for section in (growth, views, occlusion, rays):  # growth first, for its memory
         section()
