@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -171,26 +172,30 @@ class PrecisionGoal:
     def _decide(self) -> None:
         for name in self._kept.keys() & self._cells.keys():
             self._pool_anew(name)
-        worst = max(cells.shortfall().max(initial=0) for cells in self.parts())
-        self.is_met = self.has_looked and bool(worst <= 1)
-        if self.is_met:
-            self.plan.scenes = self.scenes
+        worst = max((cells.shortfall().max(initial=0) for cells in self.parts()), default=0)
+        if self.has_looked and worst <= 1:
+            self.plan.scenes, self.is_met = self.scenes, not self.blank_tables()
         self._look = math.ceil(round(self._look * GROWTH, 6))
         self.expected = math.ceil(min(max(self._look, self.scenes * worst), self.plan.scenes))
 
     def parts(self) -> list[Cells]:
         """Return the parts to wait for.
 
-        One of our own that is wholly blank, as for a region outside the image, is waited for only
-        if all are.
+        One of our own that is wholly blank, as for a region outside the image, would never fill.
         """
-        every = [cells for parts in self._cells.values() for cells in parts]
-        awaited = [
+        return [
             cells
-            for cells in every
+            for cells in chain(*self._cells.values())
             if cells.has_value().any() or isinstance(cells.own.measure, FunctionMeasure)
         ]
-        return awaited or every
+
+    def blank_tables(self) -> list[str]:
+        """Return those that were asked for by name, or are all there is, and have no number."""
+        filled = {cells.table for cells in self.parts()}
+        if filled and not isinstance(self.precision, Mapping):
+            return []
+        asked = dict.fromkeys(cells.table for cells in chain(*self._cells.values()))
+        return [table for table in asked if table not in filled]
 
     def _start_pooling(self, name: str, counts: Counts) -> None:
         """Set up a measure's tables. Those that are functions of means hold for these scenes."""
@@ -258,6 +263,7 @@ class PrecisionGoal:
             else float(asked),
             "scenes": self.scenes,
             "reached": self.is_met,
+            "blank_tables": self.blank_tables(),
             "cells_short": dict(Counter(cell["table"] for _, cell in short)),
             "short": [cell for _, cell in short[:MAX_LISTED]],
         }

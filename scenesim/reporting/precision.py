@@ -38,6 +38,11 @@ def describe_precision(record: dict[str, Any]) -> str:
     scenes, counts = record["scenes"], record["cells_short"]
     if record["reached"]:
         return f"Stopped at {scenes:,} scenes, with the precision asked."
+    if not counts and (blank := record.get("blank_tables")):
+        return (
+            f"Stopped at {scenes:,} scenes, without the precision asked: every cell of "
+            f"{', '.join(blank)} is blank."
+        )
     if not counts:
         return f"The cap of {scenes:,} scenes is too low to trust that the precision is reached."
     tables = ", ".join(f"{count:,} in {table}" for table, count in counts.items())

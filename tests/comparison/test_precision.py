@@ -91,13 +91,22 @@ def test_cells_that_cannot_be_filled_do_not_hold_a_run_and_rare_ones_are_announc
     assert "rare cells in f may keep this run going to its cap of 50,000" in told[0]
 
 
-@pytest.mark.filterwarnings("ignore:The cap of")
+@pytest.mark.filterwarnings("ignore:Stopped at 100 scenes, without")
 def test_a_blank_part_of_a_table_does_not_hold_a_run_unless_all_are_blank():
     outside = {"outside": {"eccentricity_deg": [20, 30]}}
     for regions, is_reached in (outside | {"whole": {}}, True), (outside, False):
         study = tiny({"depth": {"bins": 3, "regions": regions}}, viewer=SMALL, scenes=150)
         results = ss.run(study, scenes=150, precision=0.1, workers=1)
         assert results.attrs["precision"]["reached"] == is_reached
+
+
+@pytest.mark.parametrize("others", [{}, {"depth": 0.1}])
+def test_a_named_table_that_is_blank_is_not_called_precise_nor_waited_for(others):
+    study = tiny({"depth": {"bins": 3}, "gaps": {"depths": [2], "radii": [0.01]}}, viewer=SMALL)
+    with pytest.warns(UserWarning, match="without the precision asked: every cell of gaps is"):
+        results = ss.run(study, scenes=500, precision=others | {"gaps": 0.1}, workers=1)
+    assert results.attrs["scenes_done"] == 100 and not results.attrs["precision"]["reached"]
+    assert ss.compare(results)["gaps"]["mean"].isna().all()
 
 
 def test_intervals_cover_after_stopping():
