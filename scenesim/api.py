@@ -260,8 +260,9 @@ def export(
     docs/export.md describes the files of each `format`.
 
     - `shading` to `sensor_noise` are as for `image`. By default the shading is "noise", or "light"
-      for a task, or "dots" for an `sfm` measure with dots, which are then the ones shown. The
-      `texture_size` is by default about 4 pixels in scene 0, or 4 mm for "natural".
+      for a task, or "flat" for clutter with a `luminance`, or "dots" for an `sfm` measure with
+      dots, which are then the ones shown. The `texture_size` is by default about 4 pixels in
+      scene 0, or 4 mm for "natural".
     - `images_only` writes just the pictures, the cameras and `trials.csv`.
     - `sky_flow` gives pixels that see nothing the flow of a point at infinity, in an npz.
     - `backend` draws the pictures. Ground truth always comes from the native renderer.

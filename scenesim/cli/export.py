@@ -23,7 +23,10 @@ def export(
     changes: options.Changes = None,
     shading: Annotated[
         Literal["noise", "dots", "natural", "light", "flat", "object", "depth"] | None,
-        Option(help="How surfaces look. By default noise; light for a task; or sfm's dots."),
+        Option(
+            help="How surfaces look. By default noise; light for a task; flat for clutter with a "
+            "luminance; or sfm's dots."
+        ),
     ] = None,
     texture_size: Annotated[
         float | None,

@@ -21,6 +21,7 @@ from scenesim.exports.mp4 import Movie
 from scenesim.exports.options import Options
 from scenesim.exports.record import EXPORT, Record
 from scenesim.exports.stimuli import Row
+from scenesim.generators.clutter import Clutter
 from scenesim.geometry import Camera
 from scenesim.geometry.eyes import unmet_rectification
 from scenesim.output.folder import OutputFolder, describe_damage
@@ -107,6 +108,9 @@ def export_study(
 def default_shading(study: Study) -> Shading:
     if any(simulation_of(study).dot_fields):
         return "dots"
+    objects = (each for variant in study.variants for each in variant.objects)
+    if any(isinstance(each, Clutter) and each.luminance for each in objects):
+        return "flat"  # light would mix each object's angle into its luminance
     return "light" if study.variation.task else "noise"  # in grey noise, no one could find a target
 
 

@@ -37,7 +37,8 @@ Palette = Annotated[tuple[Color, ...], BeforeValidator(_as_palette)]
 class Luminance(Settings):
     """A factor on each object's colour, which changes linearly with the z of its centre.
 
-    The colour is then white by default. An export with `--shading flat` shows it unchanged.
+    The colour is then white by default. Exports default to the shading `flat`, which shows it
+    unchanged.
     """
 
     near: Share

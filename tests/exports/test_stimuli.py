@@ -134,3 +134,11 @@ def test_a_turntable_gives_its_angle():
     turntable = {"object": "red-disk", "step_deg": 15}
     table = ss.trial_table(tiny(more=[TARGET], turntable=turntable, scenes=3))
     assert table.turntable_deg.tolist() == [0, 15, 30]
+
+
+def test_a_luminance_reaches_the_pictures_unchanged_by_default():
+    changes = {"orientation": "isotropic", "luminance": {"near": 0.6, "far": 0.6}}
+    study = tiny().with_settings({f"objects.clutter.{key}": to for key, to in changes.items()})
+    levels = np.unique(ss.Dataset(study)[0]["right_image"])
+    # At an edge, some of a pixel's four samples fall on the black background.
+    assert levels == pytest.approx(0.6 * 255 * np.arange(5) / 4, abs=0.51)
