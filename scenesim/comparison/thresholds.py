@@ -11,7 +11,7 @@ import pandas as pd
 import scipy  # its parts load on first use, so a process that only draws tables does without them
 
 from scenesim.comparison.pooling import blocks
-from scenesim.comparison.psychometric import fit_threshold
+from scenesim.comparison.psychometric import Threshold, fit_threshold, share_correct
 from scenesim.comparison.tables import Table
 from scenesim.geometry.arrays import Floats
 from scenesim.measures.task import Observers
@@ -20,6 +20,8 @@ from scenesim.studies.study import Study
 from scenesim.trials.task import DIFFERENCE, UNITS
 
 LEVEL, POWER = 0.05, 0.8  # of the two-sided test that an experiment is planned for
+RISE = 1.5  # of a threshold: an effect to plan for, where no model observer shows one
+TRIALS_FOR_RISE = f"trials_for_{RISE:g}x"
 MAX_ALL_PAIRS = 8  # with more conditions, each is compared with the first alone
 
 
@@ -48,7 +50,9 @@ def task_tables(run: StoredRun, study: Study, tables: Mapping[str, Table]) -> di
             own_name="thresholds",
             title=f"Thresholds, in {unit}",
             note="A threshold is the difference at which 75% of answers are correct. From low to "
-            "high is its 95% interval.",
+            f"high is its 95% interval. {TRIALS_FOR_RISE} is the trials in each of two conditions "
+            f"that would tell this threshold from one {RISE:g} times as high, at p < {LEVEL:g} in "
+            f"{POWER:.0%} of experiments.",
             frame=pd.DataFrame(_thresholds(scores, study, dims)),
             groups=[*dims, "observer"],
         )
@@ -63,7 +67,8 @@ def task_tables(run: StoredRun, study: Study, tables: Mapping[str, Table]) -> di
                 note="For a subject who answers as the observer does, but for the lapses, with the "
                 f"trials spread evenly over the differences. The shares correct then differ at "
                 f"p < {LEVEL:g} in {POWER:.0%} of experiments. Trials are blank where this run "
-                "cannot tell the two apart itself.",
+                "cannot tell the two apart itself. No built-in observer sees colour or luminance: "
+                f"for such conditions, plan by {TRIALS_FOR_RISE} among the thresholds.",
                 frame=pd.DataFrame(rows),
                 groups=[*list(dims)[1:], "observer"],
             )
@@ -100,15 +105,33 @@ def _thresholds(
 ) -> Iterator[dict[str, Any]]:
     assert study.variation.task is not None
     task = study.variation.task
+    differences, lapses = np.array(task.differences), _lapses(scores, study)
     places = product(*dims.values(), task.observer_names)
     for place, labels in zip(np.ndindex(scores.shares.shape[:3]), places, strict=True):
         fit = fit_threshold(
-            np.array(task.differences),
+            differences,
             scores.shares[place],
             scores.scenes,
             covariance=scores.over_differences[place],
         )
-        yield dict(zip([*dims, "observer"], labels, strict=True)) | fit._asdict()
+        trials = trials_for_rise(fit, differences, lapses.item(place[:2]))
+        row = dict(zip([*dims, "observer"], labels, strict=True)) | fit._asdict()
+        yield row | {TRIALS_FOR_RISE: trials}
+
+
+def _lapses(scores: _Scores, study: Study) -> Floats:
+    """Return a subject's lapse rate, as (first, others)."""
+    lapses = [own.task.lapse for own in study.variants if own.task]
+    return np.reshape(lapses, scores.shares[:, :, 0].shape)[..., 0]
+
+
+def trials_for_rise(fit: Threshold, differences: Floats, lapse: float) -> float:
+    """Return the trials in each of two conditions, if one needs `RISE` times the differences."""
+    if math.isnan(fit.exponent):
+        return math.nan
+    thresholds = fit.threshold * np.array([[1], [RISE]])
+    shares = share_correct(differences, thresholds, fit.exponent, fit.lapse)
+    return trials_needed(shares, np.full(2, lapse), np.zeros((2, 2)), scenes=2)[0]
 
 
 def _trials_needed(
@@ -122,14 +145,12 @@ def _trials_needed(
         for pair in combinations(range(len(names)), 2)
         if len(names) <= MAX_ALL_PAIRS or pair[0] == 0
     ]
-    lapses = np.reshape(
-        [own.task and own.task.lapse for own in study.variants], scores.shares[:, :, 0].shape
-    )
+    lapses = _lapses(scores, study)
     places = product(*others, study.variation.task.observer_names)
     for place, labels in zip(np.ndindex(scores.shares.shape[1:3]), places, strict=True):
         for first, second in pairs:
             both = [first, second]
-            lapse = lapses[both, place[0], 0]
+            lapse = lapses[both, place[0]]
             covariance = scores.over_first[place][np.ix_(both, both)]
             needed = trials_needed(scores.shares[both, *place], lapse, covariance, scores.scenes)
             yield (

@@ -36,7 +36,8 @@ class Observers(Measure):
     - `psychometric`: the share of correct answers, by `difference` and `observer`.
     - `thresholds`: the difference at which 75% are correct, its 95% interval from `low` to `high`,
       and the fitted `exponent` and `lapse`. A threshold outside the differences is blank, and an
-      interval that the answers do not close ends at 0 or `inf`.
+      interval that the answers do not close ends at 0 or `inf`. `trials_for_1.5x` is the trials in
+      each of two conditions that would tell this threshold from one 1.5 times as high.
     - `trials_needed`: the `trials` in each of two conditions, `first` and `second`, that would tell
       them apart, with a 95% interval. It is blank where the run itself cannot tell them apart, and
       `low` then says how many are needed at least. With more than 8 conditions, each is compared

@@ -156,5 +156,6 @@ def scene_count(comparison: Comparison) -> str:
 
 def number(value: object, digits: int = 4) -> str:
     if isinstance(value, float):
+        digits = 6 if value.is_integer() else digits  # a count of trials is not 1.24e+03
         return "" if math.isnan(value) else f"{value:.{digits}g}"
     return "" if value is None else str(value)

@@ -79,7 +79,7 @@ class Task(Settings):
     """The least number of an observer's rays across each object. It casts two for each patch if
     that is more, up to 512."""
     lapse: Annotated[Number, Field(ge=0, lt=1)] = 0.05
-    """The share of trials on which a subject guesses. Only `trials_needed` uses it."""
+    """The share of trials on which a subject guesses. Only the trials needed depend on it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from scenesim.comparison.psychometric import fit_threshold
-from scenesim.comparison.thresholds import trials_needed
+from scenesim.comparison.psychometric import Threshold, fit_threshold
+from scenesim.comparison.thresholds import trials_for_rise, trials_needed
 
 DIFFERENCES = np.geomspace(0.01, 0.32, 6)
 TRUTH = norm.cdf(DIFFERENCES / 0.08)  # whose 75% point is:
@@ -83,12 +83,24 @@ def test_the_trials_needed_give_the_planned_power(lapse):
     shares = np.array([TRUTH, norm.cdf(DIFFERENCES / 0.05)])
     trials, low, high = trials_needed(shares, np.full(2, lapse), 0.01 * np.eye(2), 1000)
     assert low < trials < high
+    assert power(shares, trials, lapse) == pytest.approx(0.8, abs=0.015)  # 5 standard errors
+
+
+def test_the_trials_for_a_higher_threshold_give_the_planned_power():
+    trials = trials_for_rise(Threshold(THRESHOLD, 0, 1, exponent=1, lapse=0), DIFFERENCES, 0.1)
+    shares = np.array([TRUTH, norm.cdf(DIFFERENCES / (1.5 * 0.08))])
+    assert power(shares, trials, 0.1) == pytest.approx(0.8, abs=0.015)
+    assert math.isnan(trials_for_rise(fit_threshold(DIFFERENCES, np.ones(6), 50), DIFFERENCES, 0))
+
+
+def power(shares, trials, lapse):
+    """Simulate experiments, and return the share in which two conditions differ at p < 0.05."""
     each = int(trials) // 6
     p = (1 - lapse) * shares + lapse / 2
     seen = np.random.default_rng(0).binomial(each, p, (20_000, 2, 6)) / each
     error = np.sqrt((seen * (1 - seen)).sum(axis=(1, 2)) / (each - 1))
     z = (seen[:, 1] - seen[:, 0]).sum(axis=1) / error
-    assert (np.abs(z) > 1.96).mean() == pytest.approx(0.8, abs=0.015)  # 5 standard errors
+    return (np.abs(z) > 1.96).mean()
 
 
 def test_conditions_that_the_run_cannot_tell_apart_get_only_a_bound():
