@@ -144,7 +144,8 @@ def build_paired_table(table: Table, group: list[Pooled], study: Study) -> Table
     title = f"{table.title}: each condition minus {control!r}, scene by scene"
     frame = pd.concat(frames, ignore_index=True)
     name, aside = f"{table.name}_paired", table.is_bookkeeping
-    return Table(name, title, "", frame, table.groups, [], [], None, table.measure, "", aside)
+    own = f"{table.own_name}_paired"
+    return Table(name, title, "", frame, table.groups, [], [], None, table.measure, own, aside)
 
 
 def _difference(first: Pooled, second: Pooled) -> Any:

@@ -8,7 +8,9 @@ from rich.text import Text
 
 from scenesim.comparison.compare import Comparison
 from scenesim.comparison.tables import Table as ResultTable
+from scenesim.comparison.thresholds import TRIALS_FOR_RISE
 from scenesim.comparison.verdicts import Verdict
+from scenesim.measures.canopy import Canopy
 from scenesim.measures.task import Observers
 from scenesim.reporting import wording
 from scenesim.reporting.labels import Labels
@@ -42,7 +44,11 @@ def print_verdicts(comparison: Comparison) -> None:
         screen.print(f"untested: {reason}")
     if thresholds := comparison.find(Observers, "thresholds"):
         frame = thresholds.frame.drop(columns=["exponent", "lapse"])
+        frame = frame.rename(columns={TRIALS_FOR_RISE: TRIALS_FOR_RISE.replace("_", " ")})  # wraps
         _print_if_short(comparison, frame, screen, thresholds.title)
+    elif indices := comparison.find(Canopy, ""):
+        frame = indices.frame.filter([*indices.groups, "quantity", "mean", "sem", "theory"])
+        _print_if_short(comparison, frame, screen, indices.title)
     elif (scores := _scores_by_algorithm(comparison)) is not None:
         _print_if_short(comparison, scores, screen, "Errors over all pixels")
         for table in comparison.tables.values():
@@ -91,9 +97,11 @@ def _print_if_short(
 ) -> None:
     if len(frame) <= 2 * MAX_ROWS:
         shown = frame.dropna(axis=1, how="all")
-        table = Table(box=box.SIMPLE_HEAD, title=Text(title), title_justify="left")
+        table = Table(
+            box=box.SIMPLE_HEAD, title=Text(title), title_justify="left", padding=(0, 0, 0, 1)
+        )
         for heading in wording.headings(comparison, shown.columns):
-            table.add_column(Text(heading))
+            table.add_column(Text(heading), overflow="fold")
         for row in shown.itertuples(index=False):
             table.add_row(*(Text(wording.number(value, 3)) for value in row))
         screen.print(table, soft_wrap=False)

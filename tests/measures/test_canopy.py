@@ -4,7 +4,10 @@ from scipy import stats
 
 import scenesim as ss
 from scenesim.geometry.tessellation import tessellate
+from scenesim.reporting.figures import plot_table
+from scenesim.reporting.labels import Labels
 from scenesim.reporting.skies import plot_skies
+from scenesim.reporting.terminal import print_verdicts
 from scenesim.runs.stored import StoredRun
 from scenesim.theory.canopy import miller_rule
 
@@ -167,3 +170,17 @@ def test_the_report_has_both_tables_and_a_picture_of_each_sky(tmp_path):
     assert {"canopy", "canopy_gaps"} <= {path.stem for path in tmp_path.glob("tables/*.csv")}
     sparse, dense = (ax.images[0].get_array().mean() for ax in plot_skies(study).axes)
     assert sparse > dense
+
+
+def test_the_terminal_shows_the_indices(capsys):
+    comparison = compare(scenes=4, conditions={"a": {}, "b": {"objects.clutter.radius": 0.1}})
+    print_verdicts(comparison)
+    rows = [line.split()[1:3] for line in capsys.readouterr().out.splitlines()]
+    for quantity, mean in indices(comparison)["mean"].items():
+        assert [quantity, f"{mean:.3g}"] in rows
+
+
+def test_the_figure_of_the_report_names_the_indices_in_words():
+    table = compare(scenes=4).tables["canopy"]
+    ticks = plot_table(table, table.frame, Labels()).axes[-1].get_xticklabels()
+    assert "effective LAI, Miller" in [" ".join(tick.get_text().split()) for tick in ticks]
