@@ -27,19 +27,19 @@ TOGETHER = 16  # small scenes
 def measure_scenes(
     study: Study, source: Source, variants: Sequence[Variant], scenes: Scenes
 ) -> Batch:
-    """The first scene goes alone, and shows how long one takes, and which images it needs."""
-    job, start = _Job(study, source, variants, scenes), time.perf_counter()
-    rows = range(len(scenes))
-    images = job.measure(rows[:1], [[] for _ in variants])
-    together = TOGETHER
-    if time.perf_counter() - start > SMALL or not _is_like_the_rest(study, source):
-        together, images = 1, [[] for _ in variants]
-    for first in rows[1::together]:
-        job.measure(rows[first : first + together], images)
+    """Scenes go alone until one has shown that they are small, and which images they need."""
+    job, are_alike = _Job(study, source, variants, scenes), _are_alike(study, source)
+    waiting, together = range(len(scenes)), 1
+    images: list[list[str]] = [[] for _ in variants]
+    while waiting:
+        rows, waiting, start = waiting[:together], waiting[together:], time.perf_counter()
+        needed = job.measure(rows, images)
+        if are_alike and time.perf_counter() - start < SMALL:
+            together, images = TOGETHER, needed
     return job.batch
 
 
-def _is_like_the_rest(study: Study, source: Source) -> bool:
+def _are_alike(study: Study, source: Source) -> bool:
     """Whether one scene speaks for all. Maps, random settings and users' code may vary widely."""
     is_simulated = Data.GEOMETRY in source.setups[0].provides
     return is_simulated and not study.variation.random and not study.has_users_code
