@@ -70,6 +70,8 @@ def whole_scenes():
         "scenesim",
         "peers",
         "lead",
+        "as a run does it, without the left view",
+        "lead",
     )
     for name, radius in STUDIES.items():
         study = ss.load_study(name)
@@ -80,6 +82,9 @@ def whole_scenes():
         def ours(plan=plan, index=count()):  # noqa: B008
             plan.measure([next(index)])
 
+        def as_run(plan=Plan(study), index=count()):  # noqa: B008
+            plan.measure([next(index)])
+
         def theirs(study=study, draw=draw, radii=radii, index=count()):  # noqa: B008
             left, right = draw(*peers.triangles(study.scene(next(index)).shapes[0]))
             focal = draw.cameras[0].focal
@@ -87,8 +92,9 @@ def whole_scenes():
             numpy_histograms(right, draw.ids)
             numpy_binocular(left, right, focal)
 
-        own, other = cpu_ms(ours, theirs, seconds=8)
-        row(name, own, other, times(other / own))
+        # Each of ours follows the peers, who leave nothing of it in the caches.
+        own, other, lean, _ = cpu_ms(ours, theirs, as_run, theirs, seconds=16)
+        row(name, own, other, times(other / own), lean, times(other / lean))
 
 
 def measures():
