@@ -61,8 +61,8 @@ def print_verdicts(comparison: Comparison) -> None:
 
 def _scores_by_algorithm(comparison: Comparison) -> pd.DataFrame | None:
     """Return a row for each algorithm and variant, with a column for each metric."""
-    tables = [own for own in comparison.tables.values() if own.measure.is_score]
-    frames = [own.frame.assign(algorithm=own.name) for own in tables if not own.own_name]
+    tables = [own for own in comparison.tables.values() if own.algorithm]
+    frames = [own.frame.assign(algorithm=own.algorithm) for own in tables if not own.own_name]
     if not frames:
         return None
     overall, rows = pd.concat(frames).query("pixels == 'all'"), ["algorithm", *tables[0].groups]
@@ -71,7 +71,7 @@ def _scores_by_algorithm(comparison: Comparison) -> pd.DataFrame | None:
 
 def _print_differences(comparison: Comparison, table: ResultTable, screen: Console) -> None:
     """One algorithm less another. Their `epe` may be over different pixels, but `bad2` is not."""
-    rows = table.frame.query("pixels == 'all' and metric == 'bad2'")
+    rows = table.frame.query("pixels == 'all' and metric == 'bad2'").dropna(subset="mean")
     name = table.name.replace("_minus_", " minus ")
     for place, own in split(rows, table.groups, Labels(comparison.study)):
         mean, sem = own.iloc[0][["mean", "sem"]]

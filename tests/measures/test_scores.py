@@ -342,3 +342,18 @@ def test_the_error_maps_are_of_the_median_and_the_worst_scene(export):
     assert [axes[0].get_title(), worst.get_title()] == ["Median: scene 0", "Worst: scene 1"]
     drawn, truth = median.images[0].get_array(), export[1][0]["left_disparity"][0]
     np.testing.assert_allclose(drawn.filled(np.nan), spoil(truth, 0) - truth, atol=1e-5)
+
+
+def test_conditions_are_listed_once_even_if_one_shows_nothing(cli):
+    def flat(left, right):
+        return np.ones(left.shape[:2])
+
+    conditions = {"near": {}, "aside": {"viewer.yaw_deg": 180}}
+    viewer = {"resolution": [32, 24], "iod": 0.01}
+    study = ss.Study(objects=[BALL], viewer=viewer, conditions=conditions, scenes=1)
+    measure = {"kind": "stereo_error", "function": flat, "divisor": 1, "range": [1, 2]}
+    ss.run(study, measures={"a": measure, "b": measure}, out="run", workers=1)
+    status, output, errors = cli("report", "run")
+    assert status == 0, errors
+    assert "b minus a (near): bad2 +0" in output
+    assert "paired" not in output and "nan" not in output
