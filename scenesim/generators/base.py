@@ -145,11 +145,15 @@ class Generator(Settings):
 
     def layers(self, cameras: Sequence[Camera]) -> tuple[Layer, ...]:
         """Its clutter, in theory's neutral terms. Raises `NoTheory` if it has other shapes."""
-        raise NoTheory(f"no theory covers {self.name!r}, which is a {self.kind}")
+        raise self._no_theory()
 
     def clouds(self) -> tuple[Cloud, ...]:
         """The same for the theory of sight lines, which also covers boxes and meshes."""
-        raise NoTheory(f"no theory covers {self.name!r}, which is a {self.kind}")
+        raise self._no_theory()
+
+    def _no_theory(self) -> NoTheory:
+        kind = "" if self.name == self.kind else f", which is a {self.kind}"
+        return NoTheory(f"no theory covers {self.name!r}{kind}")
 
     def planes(self) -> tuple[Plane, ...]:
         """Its unbounded planes, which theory can allow for."""

@@ -1,6 +1,7 @@
 """A study made ready to run: its measures resolved, its size checked, and its work for a scene."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -109,4 +110,5 @@ def _resolve(variant: Variant, setup: Setup) -> Variant:
 
 def make_job(study: Study) -> Callable[[Scenes], Batch]:
     """A worker's job. It stands here so that workers need not load the store's libraries."""
-    return Plan(study).measure
+    with warnings.catch_warnings(action="ignore"):  # the run's own plan has given them
+        return Plan(study).measure
