@@ -1,7 +1,8 @@
 """From samples of depth and ids to pieces of surface, and from their colours back to pixels.
 
 A fragment is the part of one pixel that one flat facet or sphere covers. Shading each once costs
-little more than one sample a pixel would, however many samples there are.
+little more than one sample a pixel would, however many samples there are. Where each facet has a
+single colour, a pixel that is just like the one to its left gets no fragment at all.
 """
 
 import math
@@ -40,7 +41,9 @@ class Fragments(NamedTuple):
 
 
 @inline
-def _gather(samples: Any, side: int, merge: bool, slopes: Any, fragments: Fragments) -> int:
+def _gather(
+    samples: Any, side: int, merge: bool, skip: bool, slopes: Any, fragments: Fragments
+) -> int:
     pixels, shares, owners, rays = fragments[:4]
     (depth, ids), (xs, ys) = samples, slopes
     count, columns, one = np.uint64(0), len(xs) // side, np.float32(1)
@@ -48,17 +51,23 @@ def _gather(samples: Any, side: int, merge: bool, slopes: Any, fragments: Fragme
     # From a pixel's first sample to its middle:
     half_x, half_y = (xs[side - 1] - xs[0]) / np.float32(2), (ys[side - 1] - ys[0]) / np.float32(2)
     for row in range(len(ys) // side):
+        before = np.int32(-1)  # the facet that fills the pixel to the left, if any may be skipped
         for column in range(columns):
             top, left = np.uint64(row * side), np.uint64(column * side)
-            whole, total = merge, np.float32(0)
+            whole, facet = merge, ids[top, left]
             for down in range(side):
                 for across in range(side):
-                    y, x = top + np.uint64(down), left + np.uint64(across)
-                    whole &= ids[y, x] == ids[top, left]
-                    total += one / depth[y, x]
+                    whole &= ids[top + np.uint64(down), left + np.uint64(across)] == facet
+            if whole and facet == before and facet >= 0:
+                continue
+            before = facet if whole and skip else np.int32(-1)
             if whole:  # 1/z is affine on a facet, so its mean is its value in the middle
+                total = np.float32(0)
+                for down in range(side):
+                    for across in range(side):
+                        total += one / depth[top + np.uint64(down), left + np.uint64(across)]
                 pixels[count], shares[count] = row * columns + column, one
-                owners[count], rays[0, count] = ids[top, left], xs[left] + half_x
+                owners[count], rays[0, count] = facet, xs[left] + half_x
                 rays[1, count], rays[2, count] = ys[top] + half_y, one / (total * share)
                 rays[3, count] = one
                 count += np.uint64(1)
@@ -74,11 +83,13 @@ def _gather(samples: Any, side: int, merge: bool, slopes: Any, fragments: Fragme
 
 
 @kernel
-def gather(samples: Any, side: int, merge: bool, slopes: Any, fragments: Fragments) -> int:
+def gather(
+    samples: Any, side: int, merge: bool, skip: bool, slopes: Any, fragments: Fragments
+) -> int:
     """Make fragments from depth and ids with `side` samples across a pixel, and count them."""
     if side == 2:  # the usual case gets loops of its own, unrolled
-        return _gather(samples, 2, merge, slopes, fragments)
-    return _gather(samples, side, merge, slopes, fragments)
+        return _gather(samples, 2, merge, skip, slopes, fragments)
+    return _gather(samples, side, merge, skip, slopes, fragments)
 
 
 @kernel
@@ -267,18 +278,28 @@ def paint_sky(sky: Floats, up: Floats, members: Ints32, fragments: Fragments) ->
 
 @kernel
 def resolve(fragments: Fragments, count: int, picture: Bytes) -> None:
-    """Give each pixel the mean colour of its fragments, which follow one another."""
+    """Give each pixel the mean colour of its fragments, which follow one another.
+
+    A pixel that has none gets the colour of the one before it.
+    """
     pixels, shares, colors = fragments.pixels, fragments.shares, fragments.colors
     at, stop, most = np.uint64(0), np.uint64(count), np.float32(255)
+    levels = np.uint8(0), np.uint8(0), np.uint8(0)
     for row in range(picture.shape[0]):
         for column in range(picture.shape[1]):
             red = green = blue = np.float32(0.5)
-            pixel = pixels[at]
+            pixel, first = row * picture.shape[1] + column, at
             while at < stop and pixels[at] == pixel:
                 weight = shares[at] * most
                 red += weight * colors[0, at]
                 green += weight * colors[1, at]
                 blue += weight * colors[2, at]
                 at += np.uint64(1)
-            for channel, value in enumerate((red, green, blue)):
-                picture[row, column, channel] = np.minimum(np.maximum(np.int32(value), 0), 255)
+            if at > first:
+                levels = _level(red), _level(green), _level(blue)
+            picture[row, column, 0], picture[row, column, 1], picture[row, column, 2] = levels
+
+
+@inline
+def _level(value: Any) -> Any:
+    return np.uint8(np.minimum(np.maximum(np.int32(value), 0), 255))

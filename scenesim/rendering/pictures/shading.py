@@ -78,6 +78,7 @@ class Shader:
         self.paints: dict[int, tuple[Any, ...]] = {}
         # Image textures are not filtered, so each of their samples counts.
         self.merge = style.shading not in COLORED or not any(map(_has_texture, scene))
+        self.skip = style.gamma == 1 and all(_has_plain_facets(each, style) for each in scene)
         self.daylight = None
         if style.shading == "natural":
             self.daylight = Daylight(scene, style.light, style.texture_size, style.seed)
@@ -100,7 +101,7 @@ class Shader:
             lines = slice(top * side, (top + rows) * side)
             samples = (depth[lines], ids[lines]), side, self.merge
             if rays is None:
-                count = fragment_kernels.gather(*samples, (xs, ys[lines]), fragments)
+                count = fragment_kernels.gather(*samples, self.skip, (xs, ys[lines]), fragments)
             elif camera.optics.has_centre:
                 count = lens_kernels.gather_rays(*samples, rays[lines], fragments)
             else:
@@ -202,6 +203,15 @@ def _paint_of(shape: Shape) -> Paint | None:
 def _has_texture(shape: Shape) -> bool:
     paint = _paint_of(shape)
     return paint is not None and any(each.texture is not None for each in paint.materials)
+
+
+def _has_plain_facets(shape: Shape, style: Style) -> bool:
+    """Whether each of its facets has one colour all over, textures apart."""
+    if style.shading not in ("light", "flat"):
+        return style.shading == "object"
+    paint = _paint_of(shape)
+    is_curved = isinstance(shape, Spheres) and style.shading == "light"
+    return not is_curved and (paint is None or paint.vertex_colors is None)
 
 
 def _simple_arrays(shape: Shape) -> tuple[int, tuple[Floats, ...]]:
