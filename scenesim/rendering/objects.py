@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scenesim.geometry import Camera, Instances, Scene, View
-from scenesim.geometry.arrays import Ints, Ints32
+from scenesim.geometry.arrays import Floats, Ints, Ints32
 from scenesim.rendering import native
 from scenesim.rendering.native.culling import Chosen
 from scenesim.rendering.native.raster_kernels import count_alone
@@ -31,20 +31,33 @@ def object_table(scene: Scene, view: View) -> "pd.DataFrame":
 
     camera_of(scene, view).require_pinhole("object_table")
     depth, ids = exact_images(scene, view)
-    rows, columns = np.nonzero(ids >= 0)
-    seen, owners, pixels = np.unique(ids[rows, columns], return_inverse=True, return_counts=True)
-    steradians = view.camera.solid_angles()[rows, columns]
+    # Runs of one id along a row are far fewer to sort than pixels.
+    begins = np.ones(ids.shape, np.bool_)
+    begins[:, 1:] = ids[:, 1:] != ids[:, :-1]
+    starts = np.flatnonzero(begins)
+    lengths, (rows, columns) = np.diff(starts, append=ids.size), np.divmod(starts, ids.shape[1])
+    is_seen = ids[rows, columns] >= 0
+    seen, owners = np.unique(ids[rows, columns][is_seen], return_inverse=True)
+
+    def total(by_run: Floats | Ints) -> Floats:
+        return np.asarray(np.bincount(owners, by_run[is_seen]), np.float64)
+
+    depths, steradians = (
+        total(np.add.reduceat(image.ravel(), starts, dtype=np.float64))
+        for image in (depth, view.camera.solid_angles())
+    )
+    pixels = total(lengths).astype(np.int64)
     alone = _pixels_alone(scene, view.camera, seen)
     return pd.DataFrame(
         {
             "id": seen,
             "class": scene.class_of(seen),
             "name": np.array([shape.name for shape in scene], str)[scene.shape_of(seen)],
-            "depth": np.bincount(owners, depth[rows, columns]) / pixels,
-            "column": np.bincount(owners, columns) / pixels,
-            "row": np.bincount(owners, rows) / pixels,
+            "depth": depths / pixels,
+            "column": total(lengths * (columns + (lengths - 1) / 2)) / pixels,
+            "row": total(lengths * rows) / pixels,
             "pixels": pixels,
-            "area_deg2": np.bincount(owners, steradians) * np.degrees(1) ** 2,
+            "area_deg2": steradians * np.degrees(1) ** 2,
             "pixels_alone": alone,
             "visible_share": pixels / alone,
         }
