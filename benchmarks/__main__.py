@@ -11,8 +11,9 @@ os.environ["LP_NUM_THREADS"] = "0"
 
 from benchmarks import (  # noqa: E402
     backends,
-    features,
+    commands,
     forests,
+    functions,
     lenses,
     maps,
     meshes,
@@ -41,9 +42,8 @@ SECTIONS = {
     "small-scenes": small_scenes.main,
     "measures": pipeline.measures,
     "theory": theory.main,
-    "generators": features.generators,
-    "statistics": features.measures,
-    "commands": features.commands,
+    "functions": functions.main,
+    "commands": commands.main,
     "wait": wait.main,
     "meshes": meshes.main,
     "maps": maps.main,

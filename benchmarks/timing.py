@@ -7,12 +7,12 @@ import sys
 import time
 
 
-def cpu_ms(*works, seconds=2.0, warm=1):
+def cpu_ms(*works, seconds=2.0, warm=1, least=3):
     """Return the median CPU time of each function, over all threads. They take turns."""
     for work in works * warm:
         work()
     times, deadline = [], time.monotonic() + seconds
-    while len(times) < 3 or (time.monotonic() < deadline and len(times) < 2000):
+    while len(times) < least or (time.monotonic() < deadline and len(times) < 2000):
         times.append([])
         for work in works:
             start = time.process_time()
