@@ -28,8 +28,11 @@ class DisparitySteps(Measure):
     def count(self, trial: Trial) -> Counts:
         with np.errstate(invalid="ignore"):
             steps = np.abs(np.diff(np.rint(trial.without_targets.disparity), axis=1))
-        known = np.minimum(steps[np.isfinite(steps)], LARGEST).astype(np.intp)
-        return {"pairs": np.bincount(known, minlength=LARGEST + 1)}
+        # Most steps are 0, and are quicker counted than gathered.
+        others = np.minimum(steps[(steps > 0) & (steps < np.inf)], LARGEST).astype(np.intp)
+        pairs = np.bincount(others, minlength=LARGEST + 1)
+        pairs[0] = np.count_nonzero(steps == 0)
+        return {"pairs": pairs}
 
     def variables(self, counts: Counts) -> dict[str, Variable]:
         return {"pairs": Variable(("step",), "pairs", "pairs by their step in rounded disparity")}
