@@ -21,7 +21,7 @@ from scenesim.trials.source import Source
 from scenesim.trials.stage import computed_so_far
 
 SMALL = 0.003  # seconds for a scene, which also bounds its memory
-TOGETHER = 16  # small scenes
+TOGETHER = 4  # small scenes; the memory of many more would come afresh from the system each time
 
 
 def measure_scenes(
