@@ -8,6 +8,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, count
@@ -23,6 +24,7 @@ DRAFT = ".unfinished-"  # starts the name of a file that is being written
 SET_ASIDE = "set-aside"  # the subfolder for changed files that were in the way
 LOCK = ".manifest.lock"  # ends the name of a lock
 LOG_SLACK = 1 << 20  # bytes that a manifest may grow by, past doubling, before it is rewritten
+SYNC_THREADS = 16  # a store has a hundred folders, and the disk answers for many at once
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -182,8 +184,9 @@ class OutputFolder:
 
     def commit(self, state: Any) -> None:
         """Force all that has been written to the disk, and note how far the work has come."""
-        while self._unsynced:
-            sync(self._unsynced.pop())
+        with ThreadPoolExecutor(SYNC_THREADS) as threads:
+            list(threads.map(sync, self._unsynced))
+        self._unsynced.clear()
         self._log.write(self.manifest.apply({"commit": state}))
         os.fsync(self._log.fileno())
         if self._log.tell() > self._log_limit:
