@@ -17,6 +17,7 @@ SIZES = {
 PARSING = "typer"
 CHECKING = f"{PARSING}, numpy, pydantic.main"
 WRITING = f"{CHECKING}, numba, pandas"
+DRAWING = f"{CHECKING}, numba, matplotlib.figure"
 FITTING = f"{CHECKING}, pandas, scipy.optimize, matplotlib.figure"
 REPORTING = f"{FITTING}, numba, zarr"
 PIXELS = "--set viewer.resolution=[{width},{height}]"
@@ -25,7 +26,7 @@ COMMANDS = [
     ("--help", PARSING, ""),
     ("list", PARSING, ""),
     ("show", PARSING, "large-disks"),
-    ("preview", REPORTING, f"large-disks {PIXELS}"),
+    ("preview", DRAWING, f"large-disks {PIXELS}"),
     ("run", REPORTING, f"large-disks {PIXELS} --scenes {{scenes}} --out run"),
     ("report", REPORTING, "run"),
     ("measure", REPORTING, "run disparity"),
@@ -34,8 +35,8 @@ COMMANDS = [
     ("analyze", REPORTING, "pairs"),
     ("fit", FITTING, "pairs"),
     ("score", REPORTING, "pairs answers"),
-    ("observe", REPORTING, "flow.npy --fov-deg 10 --per-second"),
-    ("fit-observer", REPORTING, "reports.csv"),
+    ("observe", DRAWING, "flow.npy --fov-deg 10 --per-second"),
+    ("fit-observer", DRAWING, "reports.csv"),
     ("fit-choices", FITTING, "choices.csv"),
 ]
 BUILT_IN = ["bare-tree", "canopy", "fixating-eyes", "moving-viewer", "shear"]
@@ -65,7 +66,10 @@ def time_all(size):
 
 def main():
     time_all(SIZES["small"])  # compiles the kernels
-    floors = {floor: process("-c", f"import {floor}")[0] for _, floor, _ in COMMANDS}
+    floors = {
+        floor: min(process("-c", f"import {floor}")[0] for _ in range(2))
+        for floor in {floor for _, floor, _ in COMMANDS}
+    }
     columns = "imports", "small", "ratio", "large", "large, CPU"
     heading("Commands, with start-up (wall s)", "scenesim ...", *columns)
     for (name, floor, _), small, large in zip(
