@@ -13,7 +13,7 @@ def draw_axes(
     """Return the x, y and z axes of `count` objects, shape (3, count, 3). z is the normal."""
     from scenesim.generators.clutter_kernels import axes_of_quaternions
 
-    quaternions = draw_normals(4 * count, rng).reshape(count, 4)  # uniform rotations, once scaled
+    quaternions = rng.standard_normal((count, 4))  # uniform rotations, once scaled
     if orientation == "isotropic":
         return axes_of_quaternions(quaternions)
     # The size of (w, z) against (x, y) is the tilt of z; their directions are azimuth and spin.
@@ -22,25 +22,6 @@ def draw_axes(
     upright, leaning = np.cos(half) / np.hypot(w, z), np.sin(half) / np.hypot(x, y)
     quaternions *= np.column_stack([upright, leaning, leaning, upright])
     return np.asarray(axes_of_quaternions(quaternions) @ pose.looking_along(axis).T)
-
-
-def draw_normals(count: int, rng: np.random.Generator) -> Floats:
-    """Return `rng.standard_normal(count)`, and leave `rng` as that would, in under half the time.
-
-    NumPy branches on each number's sign, which a processor cannot foresee.
-    """
-    from scenesim.generators.clutter_kernels import fill_normals
-
-    if not isinstance(rng.bit_generator, np.random.PCG64):  # others may have shorter words
-        return rng.standard_normal(count)
-    normals, words = np.empty(count), rng.bit_generator.random_raw(count)
-    used, made = fill_normals(words, normals)
-    while used < len(words):  # a number was begun, so finish it and go on
-        words = np.concatenate([words[used:], rng.bit_generator.random_raw(count - made)])
-        used, more = fill_normals(words, normals[made:])
-        made += more
-    rng.standard_normal(out=normals[made:])
-    return normals
 
 
 def _draw_inclinations(

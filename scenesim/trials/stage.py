@@ -32,11 +32,6 @@ class on_demand(Generic[Value]):
         return cast(Value, vars(owner).setdefault(self.compute.__name__, self.compute(owner)))
 
 
-def computed_so_far(owner: object) -> list[str]:
-    """Name an object's `on_demand` attributes that have values, in the order in which they came."""
-    return [name for name in vars(owner) if isinstance(getattr(type(owner), name, None), on_demand)]
-
-
 class Look(Settings):
     """How pictures look: see docs/images.md. All of a study's scenes share the defaults."""
 

@@ -42,7 +42,9 @@ def test_npz_reads_back_exactly(study, tmp_path):
     ss.export(study, format="npz", out=tmp_path, workers=1)
     run, read = ss.run(study, workers=1), ss.analyze(tmp_path, set=SAME_BINS, workers=1)
     for name in MEASURES:
-        for key, counts in run[name].data_vars.items():
+        # Only in maps are thin parts looked for.
+        counted = run[name].to_dataset().drop_vars(["checked", "halved"], errors="ignore")
+        for key, counts in counted.data_vars.items():
             summed = counts.sum("objects") if "objects" in counts.dims else counts
             np.testing.assert_array_equal(read[name][key].squeeze(), summed.squeeze())
 

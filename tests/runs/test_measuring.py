@@ -4,16 +4,13 @@ import pytest
 import scenesim as ss
 from scenesim.errors import SceneError
 from scenesim.measures.depth import Depth
-from scenesim.runs import measuring
 from scenesim.runs.plan import Plan
 
 CLUTTER = {"kind": "clutter", "radius": 0.05, "attenuation": 0.5, "depth": [1, 4]}
 
 
 @pytest.fixture
-def plan(monkeypatch):
-    monkeypatch.setattr(measuring, "SMALL", np.inf)
-    monkeypatch.setattr(measuring, "TOGETHER", 3)
+def plan():
     study = ss.Study(
         objects=[CLUTTER],
         viewer={"fov_deg": 10, "resolution": [20, 12], "iod": 0.05},
@@ -23,7 +20,7 @@ def plan(monkeypatch):
     return Plan(study)
 
 
-def test_scenes_that_go_together_count_as_each_does_alone(plan):
+def test_scenes_in_a_batch_count_as_each_does_alone(plan):
     scenes = [3, 9, 4, 0, 17, 5, 6, 2]
     together, alone = plan.measure(scenes), [plan.measure([index]) for index in scenes]
     assert list(together) == list(alone[0])
@@ -31,7 +28,7 @@ def test_scenes_that_go_together_count_as_each_does_alone(plan):
         np.testing.assert_array_equal(counts, np.concatenate([own[key] for own in alone]))
 
 
-def test_a_failure_among_scenes_that_go_together_names_its_own_scene(plan, monkeypatch):
+def test_a_failure_in_a_batch_names_its_own_scene(plan, monkeypatch):
     monkeypatch.setattr(
         Depth, "count", lambda _, trial: {"known": np.array(1 / (trial.index - 12))}
     )
