@@ -13,7 +13,7 @@ from scenesim.geometry import pose
 from scenesim.geometry.arrays import Bools, Floats, as_vector, assign
 from scenesim.geometry.lens_keys import FOLDS, Focal, as_focal, choose_lens
 from scenesim.geometry.lenses import Equirectangular, Lens, LensName, Pinhole
-from scenesim.geometry.pixel_grid import PixelGrid, folds, slope_limits
+from scenesim.geometry.pixel_grid import BLOCK, PixelGrid, folds, slope_limits
 
 MAX_SIDE = 16_384  # pixels
 SQUARE = 1e-3  # focal lengths that differ by less than this share pass for square pixels
@@ -272,9 +272,14 @@ class Camera:
         """
         if np.shape(points)[-1:] != (3,):
             raise InputError(f"points must have shape (..., 3), got {np.shape(points)}")
-        local = pose.apply(self.camera_from_world, points)
-        places = np.stack(self.optics.project(*np.moveaxis(local, -1, 0)), axis=-1)
-        return np.asarray(places * self.focal_xy + self.principal_point)
+        flat, transform = np.reshape(points, (-1, 3)), self.camera_from_world
+        pixels = np.empty((len(flat), 2))
+        for start in range(0, len(flat), BLOCK):
+            part = slice(start, start + BLOCK)
+            local = transform[:3, :3] @ flat[part].T + transform[:3, 3:]
+            for axis, places in enumerate(self.optics.project(*local)):
+                pixels[part, axis] = places * self.focal_xy[axis] + self.principal_point[axis]
+        return pixels.reshape(*np.shape(points)[:-1], 2)
 
     def holds(self, pixels: Floats) -> Bools:
         """Say which (column, row) from `project` lie in the image."""

@@ -54,7 +54,9 @@ class View:
     def points(self) -> Floats:
         """Return the seen points in the world, shape (rows, columns, 3); NaN where none is."""
         depth = np.where(np.isfinite(self.depth), self.depth, np.nan)
-        local = self.camera.rays()
-        local *= depth[..., None]
-        local += self.camera.origins()
-        return pose.apply(self.camera.world_from_camera, local)
+        points = self.camera.rays() @ self.camera.rotation.T
+        origins = pose.apply(self.camera.world_from_camera, self.camera.origins())
+        for axis in range(3):  # NumPy is slow to broadcast along a last axis of three
+            points[..., axis] *= depth
+            points[..., axis] += origins[..., axis]
+        return points
