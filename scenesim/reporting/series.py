@@ -52,8 +52,9 @@ def _is_single(frame: pd.DataFrame, x: str, groups: list[str]) -> bool:
 
 
 def column_of(frame: pd.DataFrame, name: str) -> Any:
-    """Return the column of that name, or else the middles of its bins."""
-    if name in frame:
+    """Return the column of that name, or the middles of its bins unless it holds numbers too."""
+    is_numbers = name in frame and pd.api.types.is_numeric_dtype(frame[name])
+    if is_numbers or f"{name}_lo" not in frame:
         return frame[name]
     return (frame[f"{name}_lo"] + frame[f"{name}_hi"]) / 2
 
