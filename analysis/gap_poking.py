@@ -11,6 +11,7 @@ from scipy.stats import qmc
 
 import scenesim as ss
 from scenesim.counting import gap_matching, gaps
+from scenesim.counting.gap_matching_kernels import interpolate
 from scenesim.counting.gap_pattern_kernels import count_patterns
 
 SHAPES = ("facing disk", "facing square", "tilted disk", "tilted square")
@@ -53,9 +54,9 @@ def one_family(shape, size):
         exact = sheet.sum() + perimeter * RADII + ACROSS**2 * np.pi * RADII**2
         shortfall += exact[:, None] - (counts[:, :1] - counts[:, 1:])
         patterns = count_patterns(batch.planes, *sheet.shape, 1)
-        touching += (patterns[:, :1] - patterns).T / 4
+        touching += (patterns[:, :1] - patterns) / 4
     objects = SHEETS * ACROSS**2
-    return gap_matching.texture_from(touching / objects), shortfall / objects
+    return touching / objects, shortfall / objects
 
 
 def main():
@@ -64,13 +65,14 @@ def main():
     # Each family at each radius is one case, as dense as leaves the disk a chance of about 1e-3.
     sizes = np.array([size for _, size in families])[:, None]
     density = np.minimum(2.5 / (np.pi * sizes**2), 7 / (np.pi * (sizes + RADII) ** 2))
-    texture = gap_matching.Texture(*(np.hstack(textures)[..., None] * density).reshape(5, -1))
+    texture = (np.array(textures) * density[..., None]).reshape(density.size, -1)
     excess = np.exp(np.array(shortfalls) * density[..., None]).reshape(density.size, 1, -1)
     terms = np.array([[gap_matching.polygon_terms(radius)] for radius in RADII] * len(families))
 
     def errors(poking):
-        taken = gap_matching.growth_taken(terms, texture, poking.reshape(2, 5))
-        return np.log(excess[..., 0] + (taken * np.diff(excess)).sum(axis=-1)).ravel()
+        matched = np.empty((density.size, 1))
+        interpolate(excess, terms, texture, poking.reshape(2, 5), matched)
+        return np.log(matched).ravel()
 
     fit = least_squares(lambda poking: np.append(errors(poking), RIDGE * poking), np.zeros(10))
     print("FITTED_POKING =", fit.x.reshape(2, 5).round(2).tolist())

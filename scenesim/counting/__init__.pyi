@@ -7,8 +7,10 @@ from .gaps import true_gap_counts as true_gap_counts
 from .histograms import Binned as Binned
 from .histograms import binned as binned
 from .histograms import binocular_counts as binocular_counts
+from .histograms import counts_of_each as counts_of_each
 from .histograms import depth_histogram as depth_histogram
 from .histograms import neighbor_histogram as neighbor_histogram
+from .histograms import pairs_of_each as pairs_of_each
 from .morphology import GapMorphology as GapMorphology
 from .morphology import WholeGaps as WholeGaps
 from .morphology import gap_morphology as gap_morphology

@@ -22,6 +22,7 @@ from scenesim.jit.simd import (
     ones_in_lanes,
     prefetch,
     shift_in,
+    spread,
     store,
     where,
 )
@@ -166,29 +167,64 @@ def _erode(plane: Words, states: Bytes, shifts: Ints, busy: Bytes, room: Tiles) 
         _note_states(plane, rightward, states)
 
 
-@kernel
-def _count(plane: Words, among: Any, tiles: Tiles, box: Any, dx: Any, dy: Any) -> Any:
-    """Count the centres in a box whose bit at (+dx, +dy) is set, in some tiles of a plane.
+@inline
+def _grown(plane: Words, at: Any, growths: int) -> Any:
+    """A band of rows, eroded by a square that reaches so many pixels to the right and down."""
+    left, right = load_wide(plane, at), load_wide(plane, at + plane.shape[1])
+    for down in range(1, growths + 1):
+        left = left & load_wide(plane, at + down)
+        right = right & load_wide(plane, at + plane.shape[1] + down)
+    fits = left
+    for across in range(1, growths + 1):
+        fits = fits & shift_in(left, right, across)
+    return fits
 
-    Centres are the bits of the plane `among`, or all pixels if that is None.
-    """
-    (top, bottom, left, right), stride = box, plane.shape[1]
-    found, word, columns = load_wide(plane, 0) & 0, -1, np.uint64(0)
-    for index in range(len(tiles)):
-        at = np.int64(tiles[np.uint64(index)])
-        while at >= (word + 2) * stride:
-            word += 1
-            columns = bits_between(left + dx - 64 * word, right + dx - 64 * word)
-        for row in range(0, TILE, BAND):
-            y = load_wide(ROWS, 0) + (at + row - (word + 1) * stride - TILE - dy)
-            kept = where((y >= top) & (bottom > y), load_wide(plane, at + row) & columns, 0)
-            if among is not None:
-                kept = kept & _shifted(among, _source_of(among, at, -dx, -dy, False) + row, -dx)
-            found = found + ones_in_lanes(kept)
+
+@inline
+def _centred(among: Any, at: Any, y: Any, box: Any, columns: Any, dx: int, dy: int) -> Any:
+    """The bits of a band of rows `y` that lie (+dx, +dy) from a centre."""
+    kept = where((y >= box[0] + dy) & (box[1] + dy > y), spread(columns, y), 0)
+    if among is not None:
+        kept = kept & _shifted(among, _source_of(among, at, -dx, -dy, False), -dx)
+    return kept
+
+
+@inline
+def _total(lanes: Any) -> Any:
     total = np.int64(0)
     for place in range(BAND):
-        total += np.int64(lane(found, place))
+        total += np.int64(lane(lanes, place))
     return total
+
+
+@kernel
+def _count(plane: Words, among: Any, tiles: Tiles, box: Any, dx: Any, dy: Any, growths: Any) -> Any:
+    """Count the centres in a box whose bit at (+dx, +dy) is set, in some tiles of a plane.
+
+    Return that and, if there are `growths`, the same after one and after two. Centres are the bits
+    of the plane `among`, or all pixels if that is None.
+    """
+    left, right, stride = box[2] + dx, box[3] + dx, plane.shape[1]
+    plain = once = twice = load_wide(plane, 0) & 0
+    word, columns, moved_columns = -1, np.uint64(0), np.uint64(0)
+    for index in range(len(tiles)):
+        tile = np.int64(tiles[np.uint64(index)])
+        while tile >= (word + 2) * stride:
+            word += 1
+            columns = bits_between(left - 64 * word, right - 64 * word)
+            moved_columns = bits_between(left - 1 - 64 * word, right - 1 - 64 * word)
+        for row in range(0, TILE, BAND):
+            at = tile + row
+            y = load_wide(ROWS, 0) + (at - (word + 1) * stride - TILE)
+            kept = _centred(among, at, y, box, columns, dx, dy)
+            plain = plain + ones_in_lanes(kept & _grown(plane, at, 0))
+            if not growths:
+                continue
+            once = once + ones_in_lanes(kept & _grown(plane, at, 1))
+            # A disk grows to the right and down, so the second growth moves its centre a pixel.
+            kept = _centred(among, at, y, box, moved_columns, dx - 1, dy - 1)
+            twice = twice + ones_in_lanes(kept & _grown(plane, at, 2))
+    return _total(plain), _total(once), _total(twice)
 
 
 @inline
@@ -225,7 +261,8 @@ def count_fits(
         if centres is None:
             found[0] = (bottom - top) * (right - left)
         else:
-            found[0] = _count(centres, None, area, box, np.int64(0), np.int64(0))
+            zero = np.int64(0)
+            found[0] = _count(centres, None, area, box, zero, zero, zero)[0]
 
         if index == 0 or level != targets[index - 1, 0]:
             _copy(image, area, -1, base)
@@ -234,7 +271,7 @@ def count_fits(
 
         # A copy is needed only if this target changes what the next one starts from.
         is_last = index + 1 == len(targets) or level != targets[index + 1, 0]
-        is_copied = not is_last and (own < stop or growths > 0)
+        is_copied = not is_last and own < stop
         result, states = (spare, spare_states) if is_copied else (base, base_states)
         if is_copied:
             _copy(base, _listed(base, base_states, RIGHTWARD, room[0]), -1, result)
@@ -245,11 +282,8 @@ def count_fits(
         live = _listed(result, states, RIGHTWARD, room[0])
         for stray in range(strays, stop):
             _and_shifted(result, image, shifts[stray, 0], shifts[stray, 1], live, False)
+        fits = _count(result, centres, live, box, dx, dy, growths)
         for grown in range(growths + 1):
-            for down in range(2 if grown else 0):
-                _and_shifted(result, result, 1 - down, down, live, True)
-            # A disk grows to the right and down, so every second growth moves its centre a pixel.
-            moved = grown // 2
-            found[1 + grown] = _count(result, centres, live, box, dx - moved, dy - moved)
+            found[1 + grown] = fits[grown]
         if is_copied:
             _copy(result, live, 0, result)

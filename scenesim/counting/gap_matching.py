@@ -12,12 +12,12 @@ little harm to an image that is not of Poisson objects.
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from scenesim.counting import gap_kernels
 from scenesim.counting import gap_pattern_kernels as patterns
+from scenesim.counting.gap_matching_kernels import interpolate
 from scenesim.counting.gap_plans import GROWTHS, Radii, hull_edges
 from scenesim.geometry.arrays import Floats, Ints
 from scenesim.geometry.camera import MAX_SIDE
@@ -28,39 +28,17 @@ FITTED_POKING = np.array([[-2.66, 0.37, -1.8, 1.28, 0.16], [0.14, 1.07, 0.7, -1.
 ENOUGH_BLOCKS, SPARSEST = 64, 4  # a large image's texture is read from a share of its blocks
 
 
-class Texture(NamedTuple):
-    """What hides each depth, per square pixel. Each field is (depths,)."""
-
-    round_width: Floats  # the objects' summed widths, as far as they are the same in all directions
-    upright_width: Floats  # the rest of them, taken to be of sides along rows and columns
-    objects: Floats
-    side_tips: Floats  # tips, one pixel wide, that point along a given row or column
-    corner_tips: Floats  # and along a given diagonal
-
-
 def inner_radius2(radius: float) -> int:
     """Return the greatest dx^2 + dy^2 that lies strictly within a radius, or 0."""
     return max(math.ceil(radius * radius) - 1, 0)
 
 
-def measure_texture(planes: gap_kernels.Words, shape: tuple[int, int]) -> Texture:
+def measure_texture(planes: gap_kernels.Words, shape: tuple[int, int]) -> Floats:
+    """Return each pattern's N plus a constant, (depths, patterns)."""
     blocks = math.ceil(shape[0] / patterns.BLOCK) * math.ceil(shape[1] / 64)
     stride = min(max(blocks // ENOUGH_BLOCKS, 1), SPARSEST)
     counts = patterns.count_patterns(planes, *shape, stride)
-    return texture_from(-np.log(np.maximum(counts, 0.5)).T)
-
-
-def texture_from(touching: Floats) -> Texture:
-    """Solve Steiner's formula, given each pattern's N plus any constant, (patterns, depths)."""
-    across = touching[patterns.PAIR] - touching[patterns.POINT]
-    diagonally = (touching[patterns.DIAGONAL] - touching[patterns.POINT]) / math.sqrt(2)
-    upright = (diagonally - across) / (math.sqrt(2) - 1)
-    side_tips = touching[patterns.SIDE_FILLED] - touching[patterns.SIDE_CUP]
-    corner_tips = touching[patterns.CORNER_FILLED] - touching[patterns.CORNER_CUP]
-    euler = touching[patterns.SQUARE] - touching[patterns.PAIR] - across
-    # In clumps, holes cancel objects from the Euler number. Each tip is still an object's.
-    objects = np.maximum(euler, corner_tips)
-    return Texture(across - upright, upright, objects, side_tips, corner_tips)
+    return np.asarray(-np.log(np.maximum(counts, 0.5)))
 
 
 def polygon_terms(radius: float) -> Floats:
@@ -85,24 +63,11 @@ def polygon_terms(radius: float) -> Floats:
     return np.array(terms)
 
 
-def growth_taken(terms: Floats, texture: Texture, poking: Floats) -> Floats:
-    """Return the share of each growth at which a polygon is clear as often as the true disk.
-
-    `terms` is (depths, radii, growths + 1, 5), and the result (depths, radii, growths).
-    """
-    factors = np.array([texture.side_tips, texture.corner_tips]).T @ poking
-    factors[:, :3] += np.array([texture.round_width, texture.upright_width, texture.objects]).T
-    shortfall = (terms @ factors[:, None, :, None])[..., 0]
-    excess = np.exp(shortfall.clip(-50, 50))  # the polygon's chance over the disk's
-    before, after = excess[..., :-1], excess[..., 1:]
-    taken = ((before - 1) / np.maximum(before - after, 1e-12)).clip(0, 1)
-    return np.minimum.accumulate(taken, axis=-1)
-
-
-def match_true_disks(fits: Ints, radii: Radii, texture: Texture) -> Floats:
+def match_true_disks(fits: Ints, radii: Radii, texture: Floats) -> Floats:
     """Interpolate the counts (depths, radii, growths + 1) to those of true disks."""
-    taken = growth_taken(_terms(radii), texture, FITTED_POKING)
-    return np.asarray(fits[..., 0] + (taken * np.diff(fits)).sum(axis=-1))
+    true = np.empty(fits.shape[:2])
+    interpolate(fits.astype(np.float64), _terms(radii), texture, FITTED_POKING, true)
+    return true
 
 
 @lru_cache(maxsize=256)

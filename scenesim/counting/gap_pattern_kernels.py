@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scenesim.counting.gap_kernels import TILE, Words, bits_between
+from scenesim.counting.gap_kernels import BAND, TILE, Words, bits_between
 from scenesim.geometry.arrays import Ints
 from scenesim.jit import inline, kernel
-from scenesim.jit.simd import count_ones
+from scenesim.jit.simd import count_ones, prefetch
 
 BLOCK = 64  # rows that are sampled together, in a word of columns
 # The columns of `count_patterns`. A cup is a pixel's five neighbours that lie toward one side, or
@@ -47,8 +47,17 @@ def count_patterns(planes: Words, height: int, width: int, stride: int) -> Ints:
                 tried += 4 * count_ones(usable[row])
             for level in range(len(counts)):
                 counts[level, TRIED] += tried
+                _fetch_block(planes[level + 1], word, top)
                 _count_block(planes[level], word, top, usable[:rows], counts[level])
     return counts
+
+
+@inline
+def _fetch_block(plane: Words, word: int, top: int) -> None:
+    """Ask for a block ahead of its use: the processor cannot foresee the jump between planes."""
+    for column in range(word, word + 3):
+        for row in range(0, BLOCK + BAND, BAND):
+            prefetch(plane, column * plane.shape[1] + TILE + top + row)
 
 
 @inline

@@ -15,6 +15,7 @@ from scenesim.jit.simd import (
     absolute,
     as_integers,
     bits,
+    count_ones,
     floor,
     lane_count,
     load_wide,
@@ -27,8 +28,10 @@ from scenesim.jit.simd import (
 )
 
 Classes = NDArray[np.uint8 | np.uint16]
+Places = NDArray[np.uint64]
 LANES = 16  # of float32 in a wide vector
-ONE = np.uint64(1)
+ONE, TOP_BIT = np.uint64(1), np.uint64(1 << 63)
+AT_ONCE = 6  # ends of runs that are listed together
 
 
 @kernel
@@ -74,59 +77,95 @@ def _edges_up_to(edges: Floats32, value: Any) -> int:
 
 
 @inline
-def _differing(image: Any, at: int, step: int) -> Any:
-    """A bit for each of the 64 pixels from `at` that differs from the one `step` further on."""
-    found, start = np.uint64(0), min(at, len(image) - step - 64)  # so as to read within the image
-    for part in range(0, 64, lane_count(load_wide(image, start))):
-        differs = load_wide(image, start + part) != load_wide(image, start + part + step)
-        found |= bits(differs) << np.uint64(part)
+def _differing(images: Any, at: int, step: int) -> Any:
+    """A bit for each of the 64 pixels from `at` that, in any image, differs `step` further on."""
+    found, start = np.uint64(0), min(at, len(images[0]) - step - 64)  # so as to read within them
+    for image in images:
+        for part in range(0, 64, lane_count(load_wide(image, start))):
+            differs = load_wide(image, start + part) != load_wide(image, start + part + step)
+            found |= bits(differs) << np.uint64(part)
     return found >> np.uint64(at - start & 63)
 
 
 @inline
-def _run_ends(changes: Any, pixels: int) -> Any:
-    """The last pixels of the runs in a word. A run also ends with the word, or with the row."""
-    last = ONE << np.uint64(min(pixels, 64) - 1)
-    return changes & (last - ONE) | last
+def _list_ends(word: Any, at: int, stop: int, ends: Places, count: int) -> int:
+    """Add a word's pixels to a row's `count` ends of runs, and return the new count.
+
+    The row's last pixel, before `stop`, ends a run too. Several places are written at a time,
+    needed or not, which costs less than a mistaken branch.
+    """
+    if stop - at <= 64:
+        last = ONE << np.uint64(stop - at - 1)
+        word = word & (last - ONE) | last
+    total = count + count_ones(word)
+    while True:
+        for place in range(AT_ONCE):
+            ends[np.uint64(count + place)] = at + lowest_one(word)
+            word &= word - ONE
+        count += AT_ONCE
+        if count >= total:
+            return int(total)
 
 
 @kernel
-def count_flagged(classes: Classes, flags: Any, box: Any, counts: Ints) -> None:
-    """Add to `counts[class, *flags]` for each pixel in the box. Flags are byte images, or None."""
+def count_flagged(images: Any, flags: Any, mask: Any, box: Any, counts: Ints) -> None:
+    """Add to `counts[image, class]` for each pixel in the box, and in the mask if there is one.
+
+    `images` is a tuple of classes. `flags` is a tuple of byte images, or None. Each flag appends
+    a binary digit to the class.
+    """
     first, rows, columns, width = box
+    ends = np.empty(width + AT_ONCE, np.uint64)
     for start in range(first, first + rows * width, width):
+        runs, before = 0, np.uint64(start - 1)
         for at in range(start, start + columns, 64):
-            changes = _differing(classes, at, 1)
+            changes = _differing(images, at, 1)
             if flags is not None:
-                for image in flags:
-                    changes |= _differing(image, at, 1)
-            ends, before = _run_ends(changes, start + columns - at), -1
-            while ends:
-                last = lowest_one(ends)
-                ends &= ends - ONE
-                pixel = np.uint64(at + last)
-                key = np.int64(classes[pixel])
+                changes |= _differing(flags, at, 1)
+            if mask is not None:
+                changes |= _differing((mask,), at, 1)
+            runs = _list_ends(changes, at, start + columns, ends, runs)
+        for run in range(runs):
+            last = ends[run]
+            length, before = np.int64(last - before), last
+            if mask is not None and not mask[last]:
+                continue
+            for index in range(len(images)):
+                key = np.int64(images[index][last])
                 if flags is not None:
-                    for image in flags:
-                        key = 2 * key + (image[pixel] != 0)
-                counts[np.uint64(key)] += last - before
-                before = last
+                    for flag in flags:
+                        key = 2 * key + (flag[last] != 0)
+                counts[index, np.uint64(key)] += length
 
 
 @kernel
-def count_pairs(
-    firsts: Classes, classes: Classes, ids: Any, step: int, box: Any, counts: Ints
-) -> None:
-    """Add to `counts[class in firsts, class a step on, ids differ]` for each pixel in the box."""
+def count_pairs(images: Any, ids: Any, step: int, mask: Any, box: Any, counts: Ints) -> None:
+    """Likewise add to `counts[image, class, class a step on, ids differ]`.
+
+    With a step of 1, only the pair at the end of a run of one class and id reaches out of it. That
+    pair is counted with the run, which halves their number.
+    """
     first, rows, columns, width = box
+    ends = np.empty(width + AT_ONCE, np.uint64)
     for start in range(first, first + rows * width, width):
+        runs, before = 0, np.uint64(start - 1)
         for at in range(start, start + columns, 64):
-            apart = np.uint64(0) if ids is None else _differing(ids, at, step)
-            changes = _differing(firsts, at, 1) | _differing(classes, at + step, 1)
-            ends, before = _run_ends(changes | (apart ^ apart >> ONE), start + columns - at), -1
-            while ends:
-                last = lowest_one(ends)
-                ends &= ends - ONE
-                own, other = firsts[np.uint64(at + last)], classes[np.uint64(at + last + step)]
-                counts[own, other, apart >> np.uint64(last) & ONE] += last - before
-                before = last
+            changes = np.uint64(0) if ids is None else _differing((ids,), at, step)
+            if step != 1:
+                # Whether the ids' differing goes on in the next word is not known, so a run ends.
+                changes = (changes ^ changes >> ONE) | TOP_BIT | _differing(images, at + step, 1)
+            changes |= _differing(images, at, 1)
+            if mask is not None:
+                changes |= _differing((mask,), at, 1)
+            runs = _list_ends(changes, at, start + columns, ends, runs)
+        for run in range(runs):
+            last, other = ends[run], ends[run] + np.uint64(step)
+            length, before = np.int64(last - before), last
+            if mask is not None and not mask[last]:
+                continue
+            is_apart = np.uint64(0 if ids is None else ids[last] != ids[other])
+            for index in range(len(images)):
+                own, partner = images[index][last], images[index][other]
+                if step == 1:
+                    counts[index, own, own, 0] += length - 1
+                counts[index, own, partner, is_apart] += 1 if step == 1 else length

@@ -18,7 +18,7 @@ from scenesim.counting.classes import ByClass
 from scenesim.counting.histogram_kernels import Classes
 from scenesim.counting.images import WHOLE, Part, as_depth, as_mask, box_limits
 from scenesim.errors import InputError
-from scenesim.geometry.arrays import Bools, Floats32, Ints, for_kernels
+from scenesim.geometry.arrays import Bools, Bytes, Floats32, Ints, for_kernels
 from scenesim.jit import buffers
 
 MAX_EDGES, MAX_FLAGS = 4097, 3
@@ -38,15 +38,7 @@ class Binned:
 
     def counts(self, within: Part = WHOLE, flags: Sequence[ArrayLike] = ()) -> Ints:
         """Count the pixels in each class. Each of up to 3 boolean `flags` adds an axis of 2."""
-        if len(flags) > MAX_FLAGS:
-            raise InputError(f"flags holds at most {MAX_FLAGS} images, got {len(flags)}")
-        counts = np.zeros((self.size + 1) << len(flags), np.int64)
-        marks = tuple(
-            _flat(self._matching(each, np.bool_, "flags").view(np.uint8)) for each in flags
-        )
-        box = self._flat_box(within, (0, 0))
-        histogram_kernels.count_flagged(_flat(self._masked(within)), marks or None, box, counts)
-        return counts.reshape(-1, *[2] * len(flags))[:-1]
+        return np.asarray(counts_of_each([self], within, flags)[0])
 
     def for_other_eye(
         self, hidden: Bools, undecided: Bools | None, outside: Bools | None, within: Part
@@ -68,16 +60,7 @@ class Binned:
 
         The result is indexed [first pixel's class, second pixel's class, 1 if their ids differ].
         """
-        if not _is_step(step):
-            raise InputError(f"step must be two whole numbers, neither negative, got {step!r}")
-        if ids is not None and (ids := np.asarray(ids)).dtype.kind == "f" and (ids % 1).any():
-            raise InputError("ids must be whole numbers, such as view.ids")
-        counts = np.zeros((self.size + 1, self.size, 2), np.int64)
-        box, apart = self._flat_box(within, step), int(step[0] + step[1] * self.classes.shape[1])
-        objects = None if ids is None else _flat(self._matching(ids, np.int32, "ids"), apart)
-        firsts, seconds = _flat(self._masked(within)), _flat(self.classes)
-        histogram_kernels.count_pairs(firsts, seconds, objects, apart, box, counts)
-        return counts[:-1]
+        return np.asarray(pairs_of_each([self], step, ids, within)[0])
 
     def _flat_box(self, within: Part, step: tuple[int, int]) -> tuple[int, int, int, int]:
         """As kernels take it, the box of the pixels from which a step stays in the image."""
@@ -86,17 +69,46 @@ class Binned:
         rows, columns = min(bottom, height - step[1]) - top, min(right, width - step[0]) - left
         return top * width + left, int(rows), int(columns), max(width, 1)
 
-    def _masked(self, within: Part) -> Classes:
-        """The classes, with one more for the pixels that a mask leaves out."""
-        if (mask := as_mask(within, self.classes.shape)) is None:
-            return self.classes
-        return np.asarray(np.maximum(self.classes, ~mask * self.classes.dtype.type(self.size)))
+    def _flat_mask(self, within: Part) -> Bytes | None:
+        mask = as_mask(within, self.classes.shape)
+        return None if mask is None else _flat(mask.view(np.uint8))
 
     def _matching(self, image: ArrayLike, dtype: type, name: str) -> np.ndarray:
         array = for_kernels(image, dtype)
         if array.shape != self.classes.shape:
             raise InputError(f"{name} must have shape {self.classes.shape}, got {array.shape}")
         return array
+
+
+def counts_of_each(
+    binnings: Sequence[Binned], within: Part, flags: Sequence[ArrayLike] = ()
+) -> Ints:
+    """Stack `Binned.counts` of one image under several sets of as many edges, in one pass."""
+    if len(flags) > MAX_FLAGS:
+        raise InputError(f"flags holds at most {MAX_FLAGS} images, got {len(flags)}")
+    first = binnings[0]
+    counts = np.zeros((len(binnings), first.size << len(flags)), np.int64)
+    marks = tuple(_flat(first._matching(each, np.bool_, "flags").view(np.uint8)) for each in flags)
+    images, box = tuple(_flat(each.classes) for each in binnings), first._flat_box(within, (0, 0))
+    histogram_kernels.count_flagged(images, marks or None, first._flat_mask(within), box, counts)
+    return counts.reshape(len(binnings), -1, *[2] * len(flags))
+
+
+def pairs_of_each(
+    binnings: Sequence[Binned], step: tuple[int, int], ids: ArrayLike | None, within: Part
+) -> Ints:
+    """Stack `Binned.pairs` of one image under several sets of as many edges, in one pass."""
+    if not _is_step(step):
+        raise InputError(f"step must be two whole numbers, neither negative, got {step!r}")
+    if ids is not None and (ids := np.asarray(ids)).dtype.kind == "f" and (ids % 1).any():
+        raise InputError("ids must be whole numbers, such as view.ids")
+    first = binnings[0]
+    counts = np.zeros((len(binnings), first.size, first.size, 2), np.int64)
+    box, apart = first._flat_box(within, step), int(step[0] + step[1] * first.classes.shape[1])
+    objects = None if ids is None else _flat(first._matching(ids, np.int32, "ids"), apart)
+    images = tuple(_flat(each.classes) for each in binnings)
+    histogram_kernels.count_pairs(images, objects, apart, first._flat_mask(within), box, counts)
+    return counts
 
 
 @cache

@@ -350,7 +350,7 @@ def _define_count_ones(_: Any, word: Any) -> Any:
 
 def _define_lowest_one(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+        return builder.cttz(values[0], cgutils.false_bit)
 
     return types.int64(types.uint64), generate
 
@@ -391,4 +391,4 @@ bits: Any = _word_maker(types.uint64)  # bits(mask): a word with bit i set where
 flags: Any = _word_maker(types.int64)  # the same, signed: to mix with signed integers
 lane_count: Any = intrinsic(_define_lane_count)
 count_ones: Any = intrinsic(_define_count_ones)  # of a 64-bit word
-lowest_one: Any = intrinsic(_define_lowest_one)  # the place of a nonzero word's lowest set bit
+lowest_one: Any = intrinsic(_define_lowest_one)  # the place of a word's lowest set bit, or 64

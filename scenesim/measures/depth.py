@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from scenesim import counting
 from scenesim.counting.classes import ByClass
 from scenesim.counting.images import Part
 from scenesim.geometry.arrays import Floats
@@ -57,8 +58,8 @@ class Depth(DepthBins):
     }
 
     def count_box(self, trial: Trial, box: Part) -> Counts:
-        by_depth = ByClass.of(trial.binned(self.edges).counts(box))
-        by_inverse = ByClass.of(trial.binned(self.inverse_depths).counts(box))
+        binnings = trial.binned(self.edges), trial.binned(self.inverse_depths)
+        by_depth, by_inverse = map(ByClass.of, counting.counts_of_each(binnings, box))
         return {
             "counts": by_depth.in_bins,
             "inverse_counts": by_inverse.in_bins[::-1],

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
+from scenesim import counting
 from scenesim.counting.images import Part
 from scenesim.geometry.arrays import Floats, Ints
 from scenesim.measures.base import DepthBins, bin_axes, bin_cells
@@ -79,19 +80,14 @@ class Neighbors(DepthBins):
     def count_box(self, trial: Trial, box: Part) -> Counts:
         ids = trial.view.ids
         beyond, escaped = self.bins + 1, self.bins + 2
-
-        def joint(edges: Floats) -> Ints:
-            classes = trial.binned(edges)
-            pairs = np.array([classes.pairs(step, ids, box) for step in self._steps.values()])
-            pairs[:, beyond] += pairs[:, escaped]
-            pairs[:, :, beyond] += pairs[:, :, escaped]
-            known = pairs[:, :escaped, :escaped, : 1 if ids is None else 2]
-            return known.reshape(len(self.direction), len(self.separation), *known.shape[1:])
-
-        return {
-            "pairs": joint(self.edges),
-            "inverse_pairs": joint(self.inverse_depths)[:, :, ::-1, ::-1],
-        }
+        binnings = trial.binned(self.edges), trial.binned(self.inverse_depths)
+        steps = self._steps.values()
+        pairs = np.array([counting.pairs_of_each(binnings, step, ids, box) for step in steps])
+        pairs = pairs.reshape(len(self.direction), len(self.separation), *pairs.shape[1:])
+        pairs[..., beyond, :, :] += pairs[..., escaped, :, :]
+        pairs[..., beyond, :] += pairs[..., escaped, :]
+        known = pairs[..., :escaped, :escaped, : 1 if ids is None else 2]
+        return {"pairs": known[:, :, 0], "inverse_pairs": known[:, :, 1, ::-1, ::-1]}
 
     def bytes_per_scene(self, setup: Setup) -> float:
         return 32 * (self.bins + 2) ** 2 * len(self._steps) * len(self.regions or [None])

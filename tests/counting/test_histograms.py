@@ -36,6 +36,14 @@ def test_histograms_equal_numpys(seed, shape, step):
     assert (pairs == expected).all()
 
 
+@pytest.mark.parametrize("step", [1, 7, 70])
+def test_an_objects_edge_counts_alike_in_any_column(step):
+    flat, columns = np.full((1, 300), 2), np.arange(300)
+    for edge in range(step, 300 - step):
+        pairs = ss.measures.neighbor_histogram(flat, [1, 3], step=(step, 0), ids=[columns < edge])
+        assert pairs[1, 1].tolist() == [300 - 2 * step, step]
+
+
 def test_an_empty_scene_leaves_every_bin_empty():
     assert ss.measures.depth_histogram(np.full((3, 4), np.inf), [1, 2]).tolist() == [0, 0, 0, 12, 0]
 
