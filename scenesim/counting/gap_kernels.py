@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesim.counting.histogram_kernels import Classes
+from scenesim.counting.histogram_kernels import LANES, Classes
 from scenesim.geometry.arrays import Bytes, Ints
 from scenesim.jit import inline, kernel
 from scenesim.jit.simd import (
@@ -32,7 +32,6 @@ Tiles = NDArray[np.uint32]  # where in a plane's memory each starts
 TILE, BAND = 16, 8  # rows that are skipped together, and that one vector holds
 ROWS = np.arange(BAND)
 EMPTY, MIXED, FULL = 0, 1, 3  # so that an AND of several is FULL only if all are
-RIGHTWARD, LEFTWARD = np.False_, np.True_  # Numba would compile for each Python constant
 ROUND = 8  # shifts, at most, between two looks at which tiles need them
 NEAR = 2 * TILE  # rows, or twice as many columns: shifts that stay among a tile's neighbours
 
@@ -87,6 +86,8 @@ def _source_of(plane: Words, at: Any, dx: int, dy: int, is_near: bool) -> Any:
 
 @inline
 def _shifted(plane: Words, at: int, dx: int) -> Any:
+    if dx == 0:
+        return load_wide(plane, at)
     return shift_in(load_wide(plane, at), load_wide(plane, at + plane.shape[1]), dx)
 
 
@@ -109,11 +110,13 @@ def _and_shifted(
 
 
 @kernel
-def _listed(plane: Words, states: Bytes, is_leftward: np.bool_, room: Tiles) -> Tiles:
-    """List the tiles that are not EMPTY, column by column, and downward in each."""
-    words, column, count = len(plane) - 3, plane.shape[1] // TILE, 0
-    for turn in range(words):
-        word = words - turn if is_leftward else 1 + turn
+def _listed(plane: Words, states: Bytes, room: Tiles, bounds: Ints) -> Tiles:
+    """List the tiles that are not EMPTY, column by column, and downward in each.
+
+    `bounds[word]` gets the place in the list at which that column ends.
+    """
+    column, count = plane.shape[1] // TILE, 0
+    for word in range(1, len(plane) - 2):
         for first in range(word * column + 1, (word + 1) * column, 64):
             waiting = bits(load_wide(states, first) != EMPTY)
             waiting &= bits_between(0, (word + 1) * column - first)
@@ -121,7 +124,18 @@ def _listed(plane: Words, states: Bytes, is_leftward: np.bool_, room: Tiles) -> 
                 room[np.uint64(count)] = (first + lowest_one(waiting)) * TILE
                 waiting &= waiting - np.uint64(1)
                 count += 1
+        bounds[word] = count
     return room[:count]
+
+
+@kernel
+def _from_the_right(tiles: Tiles, bounds: Ints, room: Tiles) -> Tiles:
+    """List the same tiles with their columns in reverse. Both lists need `LANES` of spare room."""
+    for word in range(len(bounds) - 1, 0, -1):
+        first, stop = bounds[word - 1], bounds[word]
+        for at in range(first, stop, LANES):
+            store(room, len(tiles) - stop + at - first, load_wide(tiles, at))
+    return room[: len(tiles)]
 
 
 @inline
@@ -146,7 +160,9 @@ def _mark_busy(plane: Words, states: Bytes, is_near: bool, busy: Bytes) -> None:
 
 
 @kernel
-def _erode(plane: Words, states: Bytes, shifts: Ints, busy: Bytes, room: Tiles) -> None:
+def _erode(
+    plane: Words, states: Bytes, shifts: Ints, busy: Bytes, room: Tiles, bounds: Ints
+) -> None:
     """Erode a plane by some shifts, a round of them at a time, and keep its tiles' states."""
     stop = 0
     while stop < len(shifts):
@@ -157,10 +173,10 @@ def _erode(plane: Words, states: Bytes, shifts: Ints, busy: Bytes, room: Tiles) 
                 break
             stop, reach = stop + 1, further
         _mark_busy(plane, states, reach <= NEAR, busy)
-        rightward = _listed(plane, busy, RIGHTWARD, room[0])
+        rightward = _listed(plane, busy, room[0], bounds)
         if not len(rightward):
             return
-        leftward = _listed(plane, busy, LEFTWARD, room[1])
+        leftward = _from_the_right(rightward, bounds, room[1])
         for step in range(start, stop):
             dx, dy = shifts[step, 0], shifts[step, 1]
             _and_shifted(plane, plane, dx, dy, leftward if dx < 0 else rightward, reach <= NEAR)
@@ -253,7 +269,7 @@ def count_fits(
     base, spare = scratch[0], scratch[1]
     marks = np.zeros((3, size // TILE + 128), np.uint8)  # with room for vectors to run over
     base_states, spare_states, busy = marks[0], marks[1], marks[2]
-    room = np.empty((2, len(area)), np.uint32)
+    room, bounds = np.empty((2, len(area) + LANES), np.uint32), np.zeros(len(base) - 2, np.int64)
     for index in range(len(targets)):
         level, place, shared, own, strays, stop, growths, dx, dy = targets[index, :9]
         top, bottom, left, right = targets[index, 9:]
@@ -267,19 +283,19 @@ def count_fits(
         if index == 0 or level != targets[index - 1, 0]:
             _copy(image, area, -1, base)
             _note_states(base, area, base_states)
-        _erode(base, base_states, shifts[shared:own], busy, room)
+        _erode(base, base_states, shifts[shared:own], busy, room, bounds)
 
         # A copy is needed only if this target changes what the next one starts from.
         is_last = index + 1 == len(targets) or level != targets[index + 1, 0]
         is_copied = not is_last and own < stop
         result, states = (spare, spare_states) if is_copied else (base, base_states)
         if is_copied:
-            _copy(base, _listed(base, base_states, RIGHTWARD, room[0]), -1, result)
+            _copy(base, _listed(base, base_states, room[0], bounds), -1, result)
             for at in range(0, size // TILE, 64):
                 store(states, at, load_wide(base_states, at))
-        _erode(result, states, shifts[own:strays], busy, room)
+        _erode(result, states, shifts[own:strays], busy, room, bounds)
 
-        live = _listed(result, states, RIGHTWARD, room[0])
+        live = _listed(result, states, room[0], bounds)
         for stray in range(strays, stop):
             _and_shifted(result, image, shifts[stray, 0], shifts[stray, 1], live, False)
         fits = _count(result, centres, live, box, dx, dy, growths)

@@ -22,6 +22,7 @@ from scenesim.jit.simd import (
     lowest_one,
     maximum,
     minimum,
+    prefetch,
     store,
     truncate,
     where,
@@ -31,6 +32,7 @@ Classes = NDArray[np.uint8 | np.uint16]
 Places = NDArray[np.uint64]
 LANES = 16  # of float32 in a wide vector
 ONE, TOP_BIT = np.uint64(1), np.uint64(1 << 63)
+AHEAD = 1024  # pixels that are fetched before they are needed
 AT_ONCE = 6  # ends of runs that are listed together
 
 
@@ -41,7 +43,17 @@ def classify(values: Floats32, edges: Floats32, ruler: Floats32, classes: Classe
     `ruler` is (invert, scale, offset, doubt): scale * (the value, or its inverse) + offset puts
     edge k within `doubt` of k + 1. That settles nearly all pixels, and the rest are looked up.
     """
-    invert, scale, offset, doubt = ruler[0] != 0, ruler[1], ruler[2], ruler[3]
+    if ruler[0] != 0:  # a loop for each case is quicker than a test in the loop
+        _classify(values, edges, ruler, classes, True)
+    else:
+        _classify(values, edges, ruler, classes, False)
+
+
+@inline
+def _classify(
+    values: Floats32, edges: Floats32, ruler: Floats32, classes: Classes, invert: bool
+) -> None:
+    scale, offset, doubt = ruler[1], ruler[2], ruler[3]
     count, in_vectors = len(edges), len(values) & -LANES
     found, low, high = 0, np.float32(0), np.float32(0)  # the latest class that was looked up
     for at in range(0, in_vectors, LANES):
@@ -51,9 +63,11 @@ def classify(values: Floats32, edges: Floats32, ruler: Floats32, classes: Classe
         whole = floor(place)
         doubts = bits((absolute(place - whole - 0.5) >= 0.5 - doubt) & (value == value))
         whole = where(value == value, where(value == np.inf, count, whole), count + 1)
-        if doubts:
-            is_as_before = (value >= low) & (high > value)
-            whole, doubts = where(is_as_before, found, whole), doubts & ~bits(is_as_before)
+        store(classes, at, as_integers(truncate(whole), classes.dtype.type))
+        if not doubts:
+            continue
+        is_as_before = (value >= low) & (high > value)
+        whole, doubts = where(is_as_before, found, whole), doubts & ~bits(is_as_before)
         store(classes, at, as_integers(truncate(whole), classes.dtype.type))
         while doubts:
             pixel = np.uint64(at + lowest_one(doubts))
@@ -82,6 +96,7 @@ def _differing(images: Any, at: int, step: int) -> Any:
     found, start = np.uint64(0), min(at, len(images[0]) - step - 64)  # so as to read within them
     for image in images:
         for part in range(0, 64, lane_count(load_wide(image, start))):
+            prefetch(image, start + part + AHEAD)
             differs = load_wide(image, start + part) != load_wide(image, start + part + step)
             found |= bits(differs) << np.uint64(part)
     return found >> np.uint64(at - start & 63)

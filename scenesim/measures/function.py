@@ -169,7 +169,7 @@ class FunctionMeasure(Measure):
 def _as_numbers(key: str, value: Any) -> Floats:
     """Return one result as an array, with NaN where it is masked."""
     try:
-        array = np.ma.asarray(value)
+        array = np.asarray(value) if np.isscalar(value) else np.ma.asarray(value)  # for speed
     except ValueError:
         raise InputError(f"a measure's {key} has rows of different lengths") from None
     if array.dtype.kind not in "biuf" or not array.size:
