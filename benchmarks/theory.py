@@ -1,7 +1,9 @@
 """The theory of a study with the four usual measures, by closed forms and by sight lines."""
 
+import time
+
 import scenesim as ss
-from benchmarks.timing import cpu_ms, heading, row
+from benchmarks.timing import heading, row
 from scenesim.runs.plan import Plan
 
 TOE_IN = {"viewer.eyes": "toe-in", "viewer.convergence": 2.5}
@@ -12,6 +14,7 @@ CASES = {
     "a box, seen obliquely": BOX | {"viewer.position": [-1, 0, 0], "viewer.look_at": [0, 0, 2.5]},
     "clumps of 10": {"objects.clutter.clumps": {"size": 10, "spread": 0.1}},
     "clumps of 500": {"objects.clutter.clumps": {"size": 500, "spread": 0.3}},
+    "tight clumps of 500": {"objects.clutter.clumps": {"size": 500, "spread": 0.1}},
 }
 
 
@@ -26,5 +29,9 @@ def predict(changes):
 
 def main():
     heading("Theory for depth, gaps, neighbours and two eyes", "Study", "CPU (s)")
+    for changes in ({}, TOE_IN):  # which load their libraries and compile the kernels
+        predict(changes)
     for name, changes in CASES.items():
-        row(name, cpu_ms(lambda changes=changes: predict(changes))[0] / 1e3)
+        start = time.process_time()
+        predict(changes)
+        row(name, time.process_time() - start)

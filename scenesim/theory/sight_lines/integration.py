@@ -17,6 +17,7 @@ STANDARD_ERRORS = 4.5  # Student's t with 15 degrees of freedom passes this once
 THINNING = 4  # the run that shows the bias has this many times fewer samples
 UNSEEN = 8  # nodes' worth of an outcome that all repeats miss once in 3,000 times
 COSTLIEST = 1000  # times the time of a lone leaf
+SLOWEST = 2.5  # times the time of an integral over lone leaves, while nodes can be spared
 THICK = 4  # objects on a line, beyond which a node needs more samples
 
 
@@ -82,7 +83,8 @@ def integrate(
     more = _power_of_two(min(max(cloud.thickness for cloud in world.clouds) / THICK, 16))
     if (cost := sum(cloud.cost for cloud in world.clouds)) > COSTLIEST:
         raise NoTheory("the clumps hold too many objects, or too fine a mesh, for the theory")
-    slower = _power_of_two(cost**0.75 / 2)  # so that both the time and the error grow slowly
+    # Both the time and the error grow slowly with the cost, and then the error alone.
+    slower = _power_of_two(max(cost**0.75 / 2, cost / SLOWEST))
     nodes, samples = max(nodes // (more * slower), min(nodes, fewest)), samples * more
 
     def run(count: int) -> Floats:
