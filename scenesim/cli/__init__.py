@@ -37,7 +37,7 @@ app.command("fit-choices")(choices.fit_choices)
 
 def main() -> None:
     """Run a command, in a process that does nothing else."""
-    dedicate_process(needs_dask=any(word.startswith("--scheduler") for word in sys.argv))
+    dedicate_process()
     run_command()
 
 

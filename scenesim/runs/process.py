@@ -5,11 +5,8 @@ import gc
 import sys
 
 
-def dedicate_process(needs_dask: bool) -> None:
+def dedicate_process() -> None:
     # Importing and compiling make many objects that last, and each collection visits them again.
     gc.set_threshold(2000, 1000, 100)
     atexit.register(gc.freeze)  # a last collection of every library's objects only delays the exit
     sys.setswitchinterval(0.0005)  # or the thread that feeds a second process is always late
-    if not needs_dask:
-        # If it can, xarray imports Dask, which is slow, only to see that our arrays are NumPy's.
-        sys.modules["dask"] = None  # type: ignore[assignment]

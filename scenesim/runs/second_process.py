@@ -106,5 +106,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    dedicate_process(needs_dask=False)
+    dedicate_process()
     _serve()
