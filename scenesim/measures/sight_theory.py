@@ -120,7 +120,9 @@ class SightTheory:
         lengths = np.sum([(np.minimum(far, limits) - near).clip(0) for near, far in chords], axis=0)
         nodes = 1024 * (2 if lengths.mean() < lengths.max() / 2 else 1)
         samples = 256 if any(cloud.clumps for cloud in world.clouds) else 128
-        return self._conditional(integrate(world, tally, nodes, samples), quantity, edges)
+        # This is the largest integral, and would take most of the time among heavy clumps.
+        integral = integrate(world, tally, nodes, samples, slowest=2.5)
+        return self._conditional(integral, quantity, edges)
 
     def out_of_view(self, edges: Floats) -> Prediction:
         """In each class of depth, the share of seen points outside the other eye's image."""

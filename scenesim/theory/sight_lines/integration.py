@@ -17,7 +17,6 @@ STANDARD_ERRORS = 4.5  # Student's t with 15 degrees of freedom passes this once
 THINNING = 4  # the run that shows the bias has this many times fewer samples
 UNSEEN = 8  # nodes' worth of an outcome that all repeats miss once in 3,000 times
 COSTLIEST = 1000  # times the time of a lone leaf
-SLOWEST = 2.5  # times the time of an integral over lone leaves, while nodes can be spared
 THICK = 4  # objects on a line, beyond which a node needs more samples
 
 
@@ -71,20 +70,21 @@ def integrate(
     nodes: int = 256,
     samples: int = 256,
     fewest: int = 16,
+    slowest: float = math.inf,
 ) -> Integral:
     """Average a `tally`, which is itself a mean over the nodes of a draw.
 
     Each node gets `samples` units of each cloud. Both numbers are powers of two. Thick clutter gets
-    more samples, and clutter that is slow to test gets fewer nodes, down to `fewest`. The result is
-    always the same.
+    more samples, and clutter that is slow to test gets fewer nodes, down to `fewest`: enough fewer
+    to take at most `slowest` times as long as lone leaves. The result is always the same.
     """
     if not world.clouds:
         raise NoTheory("the scene has no clutter")
     more = _power_of_two(min(max(cloud.thickness for cloud in world.clouds) / THICK, 16))
     if (cost := sum(cloud.cost for cloud in world.clouds)) > COSTLIEST:
         raise NoTheory("the clumps hold too many objects, or too fine a mesh, for the theory")
-    # Both the time and the error grow slowly with the cost, and then the error alone.
-    slower = _power_of_two(max(cost**0.75 / 2, cost / SLOWEST))
+    # Both the time and the error grow slowly with the cost, and past `slowest` the error alone.
+    slower = _power_of_two(max(cost**0.75 / 2, cost / slowest))
     nodes, samples = max(nodes // (more * slower), min(nodes, fewest)), samples * more
 
     def run(count: int) -> Floats:
