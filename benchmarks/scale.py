@@ -113,8 +113,17 @@ def safety():
         start = time.perf_counter()
         ss.run(study, scenes=scenes, workers=1, out=folder, report=False)
         wall = time.perf_counter() - start
-    share = sum(guarding) / (wall - sum(guarding))
-    row(f"{scenes:,}", wall, sum(storing), sum(guarding), f"{share:.1%}")
+    guarded = covered(guarding)
+    row(f"{scenes:,}", wall, covered(storing), guarded, f"{guarded / (wall - guarded):.1%}")
+
+
+def covered(spans):
+    """Return the time within any of some (start, end). Folders are synced several at once."""
+    total = reached = 0.0
+    for start, end in sorted(spans):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
 
 
 def timing(owner, name, spent):
@@ -123,7 +132,7 @@ def timing(owner, name, spent):
     def timed(*arguments):
         start = time.perf_counter()
         result = function(*arguments)
-        spent.append(time.perf_counter() - start)
+        spent.append((start, time.perf_counter()))
         return result
 
     return mock.patch.object(owner, name, timed)

@@ -31,7 +31,7 @@ def open_results(path: PathLike) -> xr.DataTree:
     | `file_digests` | the contents of the study's files, by which a moved one is found |
 
     The root's array `_inputs`, if any, is a zip archive of those files, or an npz of the first map.
-    A chunk holds up to 1 MB and 4,096 scenes. Every chunk is written, and ends in a CRC-32C. Scenes
+    A chunk holds up to 4 MB and 4,096 scenes. Every chunk is written, and ends in a CRC-32C. Scenes
     not yet written read as NaN in other programs, and are left out here.
 
     A lost file is named at once, and an altered one when it is read. Without `results.manifest`,

@@ -32,8 +32,8 @@ from scenesim.runs.results import as_tree
 from scenesim.runs.unlisted import METADATA, chunk_keys, is_by_scene, split_chunk_key
 from scenesim.studies.copies import file_digest
 
-CHUNK_BYTES, MAX_CHUNK_SCENES = 1 << 20, 4096
-FLUSH_BYTES, FLUSH_SECONDS = 1 << 24, 2.0  # what a kill can cost, beside the scenes in hand
+CHUNK_BYTES, MAX_CHUNK_SCENES = 1 << 22, 4096
+FLUSH_BYTES, FLUSH_SECONDS = 1 << 26, 2.0  # what a kill can cost, beside the scenes in hand
 LOST = Checksum(size=-1)  # no file matches it
 
 Compute = Callable[[Scenes], Generator[Batch, None, None]]
@@ -262,7 +262,7 @@ def _chunks_of(files: dict[str, bytes], scenes: int) -> Iterator[str]:
 
 
 def _encoding(sample: Any) -> dict[str, Any]:
-    """Chunks of a megabyte: many scenes of small arrays, or part of one scene's images."""
+    """Large chunks, since each costs a sync: many scenes' counts, or part of a scene's images."""
     chunk = [
         min(MAX_CHUNK_SCENES, max(1, CHUNK_BYTES // max(sample[0].nbytes, 1))),
         *sample.shape[1:],
