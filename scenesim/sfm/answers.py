@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -26,19 +27,15 @@ RAREST = 1e-6  # the grids cannot tell a smaller chance of a yes or a no from 0
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
-    """Posteriors on one grid, with a row for each of some trials."""
+    """The posteriors of some stimuli on one grid, and the trials that show those stimuli."""
 
     trials: Ints
+    shown: Ints  # each trial's stimulus, as a row of `likelihood`, `by_tilt` and `log_evidence`
     likelihood: Likelihood
     prior: Prior
     grid: Grid
     by_tilt: Floats
     log_evidence: Floats
-
-    def log_density(self, slant: Floats, tilt: Floats) -> Floats:
-        """Return it per steradian, at angles in radians that broadcast to (trials, cells)."""
-        joint = self.likelihood.at(theta_from_radians(slant, tilt))
-        return joint + log_prior(self.prior, slant, tilt) - self.log_evidence[:, None]
 
 
 class Answers(ABC):
@@ -66,9 +63,15 @@ class Orientations(Answers):
     slant: Floats
     tilt: Floats
 
+    @cached_property
+    def _theta(self) -> Floats:
+        return theta_from_radians(self.slant, self.tilt)
+
     def log_likelihoods(self, beliefs: Beliefs) -> Floats:
-        rows = beliefs.trials
-        return beliefs.log_density(self.slant[rows, None], self.tilt[rows, None])[:, 0]
+        rows, shown = beliefs.trials, beliefs.shown
+        joint = beliefs.likelihood.at_each(shown, self._theta[rows])
+        joint += log_prior(beliefs.prior, self.slant[rows], self.tilt[rows])
+        return joint - beliefs.log_evidence[shown]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +85,10 @@ class Tilts(Answers):
 
     def log_likelihoods(self, beliefs: Beliefs) -> Floats:
         # Summed at the very tilt: the grid's marginal, if interpolated, is noise in its tails.
-        grid = beliefs.grid
-        values = beliefs.log_density(grid.slants, self.tilt[beliefs.trials, None])
+        grid, shown, tilt = beliefs.grid, beliefs.shown, self.tilt[beliefs.trials, None]
+        joint = beliefs.likelihood[shown].at(theta_from_radians(grid.slants, tilt))
+        joint += log_prior(beliefs.prior, grid.slants, tilt)
+        values = joint - beliefs.log_evidence[shown, None]
         rings, peak = np.sin(grid.slants) * np.diff(grid.slant_edges), values.max(axis=1)
         peak[peak == -np.inf] = 0  # the prior rules that tilt out
         with np.errstate(divide="ignore"):
@@ -104,7 +109,7 @@ class Choices(Answers):
     def log_likelihoods(self, beliefs: Beliefs) -> Floats:
         rows = beliefs.trials
         chosen = self.side[rows] + np.pi * ~self.is_yes[rows]
-        marginal = TiltMarginal(rows, beliefs.grid, beliefs.by_tilt)
+        marginal = TiltMarginal(rows, beliefs.grid, beliefs.by_tilt[beliefs.shown])
         chance = marginal.between(chosen, np.array([-np.pi / 2, np.pi / 2]))[:, 0]
         return np.log(np.clip(chance, RAREST, 1 - RAREST))
 

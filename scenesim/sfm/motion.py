@@ -6,13 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from scenesim.geometry.arrays import Floats
-from scenesim.sfm.frames import flow_matrix, heading_deg, theta_from_orientation
-from scenesim.sfm.likelihood import Likelihood
+from scenesim.geometry.arrays import Bools, Floats
+from scenesim.sfm.frames import heading_deg, theta_from_orientation
+from scenesim.sfm.likelihood import Likelihood, interpolation
 from scenesim.sfm.solver import Solver
 
 _NEGLIGIBLE_MASS = 1e-12
-_CELLS_AT_ONCE = 2**14
+_CELLS_AT_ONCE = 2**12
+
+# If the noise has no preferred direction, the mean at one orientation has harmonics of tilt up to
+# the third, and so its square has six. A few key tilts then stand for all, with weights of both
+# signs. A variance this much smaller than the terms that cancel in it is summed cell by cell.
+_HARMONICS = 6
+_MAX_CANCELLED = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,41 +64,49 @@ class MotionPosterior:
         count = 1 if size is None else size
         thetas = theta_from_orientation(slant_deg, tilt_deg).reshape(-1, count, 2)
         draws = rng.standard_normal((len(thetas), count, 6))
-        for trial, theta in enumerate(thetas):
-            means, roots = _given(self.likelihood[np.array([trial])], theta)
-            draws[trial] = means + np.einsum("cij,cj->ci", roots, draws[trial])
+        step = max(_CELLS_AT_ONCE // count, 1)
+        for start in range(0, len(thetas), step):
+            trials = np.arange(start, min(start + step, len(thetas)))
+            means, roots = self.likelihood[trials].motions(thetas[trials])
+            draws[trials] = means.mT + np.einsum("tijc,tcj->tci", roots, draws[trials])
         draws = self.offset[:, None] + self.gain * draws + rng.normal(0, self.spread, draws.shape)
         return draws.reshape(*np.shape(slant_deg), 6)
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
         likelihood = self.likelihood
-        mean, covariance = np.zeros((len(likelihood), 6)), np.zeros((len(likelihood), 6, 6))
+        mean, covariance = np.empty((len(likelihood), 6)), np.empty((len(likelihood), 6, 6))
         for solved in self.solver.solve(likelihood, np.arange(len(likelihood))):
-            for trial, mass in zip(solved.trials, solved.mass[solved.rows], strict=True):
+            trials, masses = solved.trials, solved.mass[solved.rows]
+            is_done = np.zeros(len(trials), bool)
+            if likelihood.covariance is None:
+                thetas, to_tilts = interpolation(solved.grid, _HARMONICS)
+                weights = (masses @ to_tilts.T).reshape(len(trials), -1)
+                mean[trials], covariance[trials], is_done = _mix(
+                    likelihood[trials], thetas, weights
+                )
+            for trial, mass in zip(trials[~is_done, None], masses[~is_done], strict=True):
                 kept = mass > _NEGLIGIBLE_MASS
-                weights, thetas = mass[kept] / mass[kept].sum(), solved.grid.theta[kept]
-                means = np.empty((len(weights), 6))
-                for start in range(0, len(weights), _CELLS_AT_ONCE):
-                    part = slice(start, start + _CELLS_AT_ONCE)
-                    means[part], roots = _given(likelihood[np.array([trial])], thetas[part])
-                    covariance[trial] += np.tensordot(weights[part], roots @ roots.mT, 1)
-                mean[trial] = weights @ means
-                means -= mean[trial]
-                covariance[trial] += means.T * weights @ means
+                thetas, weights = solved.grid.theta[None, kept], mass[None, kept] / mass[kept].sum()
+                mean[trial], covariance[trial], _ = _mix(likelihood[trial], thetas, weights)
         return mean, covariance
 
 
-def _given(trial: Likelihood, theta: Floats) -> tuple[Floats, Floats]:
-    """Return the mean of e, (cells, 6), and a root of its covariance, at each orientation.
+def _mix(trials: Likelihood, thetas: Floats, weights: Floats) -> tuple[Floats, Floats, Bools]:
+    """Return the mean and covariance of e, and whether they survived rounding, for each trial.
 
-    This is ridge regression of r on A, by QR since the noise may be tiny.
+    `thetas` is (1, cells, 2), and `weights` (trials, cells).
     """
-    used, roots = trial.noise_roots()
-    flows = flow_matrix(theta)[:, used]
-    residual = trial.phi[0, used] + flows @ trial.m[0]
-    data = np.linalg.inv(roots) @ np.dstack([flows * trial.motion_sd, residual])
-    ridge = np.broadcast_to(np.eye(6, 7), (len(theta), 6, 7))
-    triangle = np.asarray(np.linalg.qr(np.concatenate([data, ridge], axis=1), mode="r"))
-    root = trial.motion_sd[:, None] * np.linalg.inv(triangle[:, :6, :6])
-    return np.einsum("cij,cj->ci", root, triangle[:, :6, 6]), root
+    means = np.empty((len(trials), 6, weights.shape[1]))
+    covariance = np.zeros((len(trials), 6, 6))
+    for start in range(0, weights.shape[1], _CELLS_AT_ONCE):
+        part = slice(start, start + _CELLS_AT_ONCE)
+        means[..., part], roots = trials.motions(thetas[:, part])
+        within = np.einsum("tikc,tjkc->tijc", roots, roots)
+        covariance += np.vecdot(within, weights[:, None, None, part])
+    mean = np.vecdot(means, weights[:, None])
+    means -= mean[..., None]
+    covariance += means * weights[:, None] @ means.mT
+    cancelled = np.vecdot(means, means) * np.abs(weights).max(axis=1, keepdims=True)
+    variances = np.diagonal(covariance, axis1=1, axis2=2)
+    return mean, covariance, np.asarray((cancelled <= _MAX_CANCELLED * variances).all(axis=1))

@@ -24,9 +24,8 @@ def log_likelihoods(
 
     A is `terms` (3, k, 6), and r is `residuals` (trials, 3, k), each weighted by (1, chi, ups).
     `roots` (trials or 1, k, k) are Cholesky factors of R; `thetas` is (trials or 1, 2, cells).
-    Each motion enters as a rank-one update of L D L' (Gill, Golub, Murray and Saunders 1974),
-    which stays accurate when R is far too small to survive being added to A S A'.
-    Trials that share R and the cells share those factors, which are most of the work.
+    Trials that share R and the cells share the factors of that covariance, which are most of the
+    work.
     """
     size, cells = terms.shape[1], out.shape[1]
     lower, diagonal = np.empty((size, size, BLOCK)), np.empty((size, BLOCK))
@@ -37,26 +36,8 @@ def log_likelihoods(
         root, theta = roots[first % len(roots)], thetas[first % len(thetas)]
         for start in range(0, cells, BLOCK):
             count = min(BLOCK, cells - start)
-            chi, ups = theta[0, start:], theta[1, start:]
-            for j in range(size):
-                _fill(diagonal[j], root[j, j] ** 2, count)
-                for i in range(j + 1, size):
-                    _fill(lower[i, j], root[i, j] / root[j, j], count)
-            for motion in range(6):
-                _fill(weight, variances[motion], count)
-                for i in range(size):
-                    _affine(vector[i], terms[:, i, motion], chi, ups, count)
-                for j in range(size):
-                    pivot, old = vector[j], diagonal[j]
-                    for c in range(count):
-                        new = old[c] + weight[c] * pivot[c] * pivot[c]
-                        ratio = weight[c] / new
-                        gain[c], weight[c], old[c] = ratio * pivot[c], ratio * old[c], new
-                    for i in range(j + 1, size):
-                        row, factor = vector[i], lower[i, j]
-                        for c in range(count):
-                            row[c] -= pivot[c] * factor[c]
-                            factor[c] += gain[c] * row[c]
+            chi, ups = theta[0, start : start + count], theta[1, start : start + count]
+            _factorize(terms, variances, root, chi, ups, lower, diagonal, vector, weight, gain)
 
             determinant = weight
             _fill(determinant, (2 * math.pi) ** size, count)
@@ -73,15 +54,109 @@ def log_likelihoods(
                 for i in range(size):
                     row, precision = vector[i], diagonal[i]
                     _affine(row, residuals[trial, :, i], chi, ups, count)
-                    for j in range(i):
-                        pivot, factor = vector[j], lower[i, j]
-                        for c in range(count):
-                            row[c] -= pivot[c] * factor[c]
+                    _eliminate(row, lower[i], vector[:i], count)
                     for c in range(count):
                         squares[c] += row[c] * row[c] * precision[c]
                 results = out[trial, start:]
                 for c in range(count):
                     results[c] = -0.5 * (squares[c] + log_determinant[c])
+
+
+@kernel
+def motions(
+    terms: Floats,
+    variances: Floats,
+    roots: Floats,
+    residuals: Floats,
+    thetas: Floats,
+    means: Floats,
+    spreads: Floats,
+) -> None:
+    """Write the mean of the motion given r, (trials, 6, cells), and a root of its covariance.
+
+    The arguments are those of `log_likelihoods`, but the motion itself follows r in six more rows
+    of `terms` and `roots`. The last six rows of L D L' then describe the motion given r.
+    `spreads` is (trials or 1, 6, 6, cells), and starts as zeros.
+    """
+    size, known, cells = terms.shape[1], residuals.shape[2], means.shape[2]
+    lower, diagonal = np.empty((size, size, BLOCK)), np.empty((size, BLOCK))
+    vector, weight, gain = np.empty((size, BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
+    together = max(len(means), 1) if len(spreads) == 1 else 1
+    for first in range(0, len(means), together):
+        root, theta = roots[first % len(roots)], thetas[first % len(thetas)]
+        for start in range(0, cells, BLOCK):
+            count = min(BLOCK, cells - start)
+            chi, ups = theta[0, start : start + count], theta[1, start : start + count]
+            _factorize(terms, variances, root, chi, ups, lower, diagonal, vector, weight, gain)
+
+            for j in range(6):
+                sd, variance = spreads[first, j, j, start:], diagonal[known + j]
+                for c in range(count):
+                    sd[c] = math.sqrt(variance[c])
+                for i in range(j + 1, 6):
+                    row, factor = spreads[first, i, j, start:], lower[known + i, known + j]
+                    for c in range(count):
+                        row[c] = factor[c] * sd[c]
+
+            for trial in range(first, first + together):
+                for i in range(known):
+                    _affine(vector[i], residuals[trial, :, i], chi, ups, count)
+                    _eliminate(vector[i], lower[i], vector[:i], count)
+                for i in range(6):
+                    row, mean = vector[known + i], means[trial, i, start:]
+                    _fill(row, 0.0, count)
+                    _eliminate(row, lower[known + i], vector[:known], count)
+                    for c in range(count):
+                        mean[c] = -row[c]
+
+
+@inline
+def _factorize(
+    terms: Floats,
+    variances: Floats,
+    root: Floats,
+    chi: Floats,
+    ups: Floats,
+    lower: Floats,
+    diagonal: Floats,
+    vector: Floats,
+    weight: Floats,
+    gain: Floats,
+) -> None:
+    """Write L and D of A S A' + R for each cell. The last three arrays are room to work in.
+
+    Each motion enters as a rank-one update of L D L' (Gill, Golub, Murray and Saunders 1974),
+    which stays accurate when R is far too small to survive being added to A S A'.
+    """
+    size, count = len(root), len(chi)
+    for j in range(size):
+        _fill(diagonal[j], root[j, j] ** 2, count)
+        for i in range(j + 1, size):
+            _fill(lower[i, j], root[i, j] / root[j, j], count)
+    for motion in range(6):
+        _fill(weight, variances[motion], count)
+        for i in range(size):
+            _affine(vector[i], terms[:, i, motion], chi, ups, count)
+        for j in range(size):
+            pivot, old = vector[j], diagonal[j]
+            for c in range(count):
+                new = old[c] + weight[c] * pivot[c] * pivot[c]
+                ratio = weight[c] / new
+                gain[c], weight[c], old[c] = ratio * pivot[c], ratio * old[c], new
+            for i in range(j + 1, size):
+                row, factor = vector[i], lower[i, j]
+                for c in range(count):
+                    row[c] -= pivot[c] * factor[c]
+                    factor[c] += gain[c] * row[c]
+
+
+@inline
+def _eliminate(row: Floats, factors: Floats, pivots: Floats, count: int) -> None:
+    """Take from `row` what the earlier rows explain: one step of solving with L."""
+    for j in range(len(pivots)):
+        pivot, factor = pivots[j], factors[j]
+        for c in range(count):
+            row[c] -= pivot[c] * factor[c]
 
 
 @inline

@@ -147,7 +147,7 @@ class Posterior:
         values = np.empty(len(trials))
         for start in range(0, len(trials), CHUNK):
             part = slice(start, start + CHUNK)
-            values[part] = self.likelihood[trials[part]].at(theta[part, None])[:, 0]
+            values[part] = self.likelihood.at_each(trials[part], theta[part])
         return values.reshape(shape)[()]
 
     def log_density(self, slant_deg: ArrayLike, tilt_deg: ArrayLike) -> Floats:

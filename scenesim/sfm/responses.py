@@ -144,12 +144,12 @@ class ResponseModel:
         for group, posterior in self._distinct.posteriors(observer, sd2):
             for solved in posterior.solutions():
                 showing = [self._trials[stimulus] for stimulus in group[solved.trials].tolist()]
-                own = np.repeat(np.arange(len(showing)), list(map(len, showing)))
                 yield Beliefs(
                     np.concatenate(showing),
-                    posterior.likelihood[solved.trials[own]],
+                    np.repeat(np.arange(len(showing)), list(map(len, showing))),
+                    posterior.likelihood[solved.trials],
                     observer.prior,
                     solved.grid,
-                    solved.by_tilt[solved.rows][own],
-                    solved.log_evidence[solved.rows][own],
+                    solved.by_tilt[solved.rows],
+                    solved.log_evidence[solved.rows],
                 )

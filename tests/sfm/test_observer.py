@@ -1,3 +1,5 @@
+from decimal import Decimal, localcontext
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -203,6 +205,61 @@ def test_motion_samples_have_the_mixtures_moments():
     assert (abs(draws.mean(axis=0) - motion.mean) < limit * motion.sd).all()
     assert (abs(squares.mean(axis=0) - motion.sd**2) < limit * squares.std(axis=0)).all()
     assert (abs(squares.mean(axis=0) - 1.2 * motion.sd**2) > limit * squares.std(axis=0)).all()
+
+
+exact = np.vectorize(Decimal, otypes=[object])
+
+
+def exact_motion(observer, theta):
+    """The mean and covariance of object motion at one orientation, in decimals."""
+    flow, prior = exact(sfm.flow_matrix(theta)), np.diag(exact(observer.motion_sd) ** 2)
+    rows = np.hstack([flow @ prior @ flow.T + np.diag(exact(observer.noise_sd) ** 2), flow @ prior])
+    for i in range(8):
+        pivot = rows[i] / rows[i, i]
+        rows -= np.outer(rows[:, i], pivot)
+        rows[i] = pivot
+    gain = rows[:, 8:].T
+    return gain @ (exact(PHI) + flow @ exact(M)), prior - gain @ flow @ prior
+
+
+@pytest.mark.parametrize(("sd1", "sd2", "sd_t"), [(2e-7, 2e-7, 0.3), (2e-7, 5, 0.3), (1e-3, 1, 0)])
+def test_object_motion_stays_accurate_when_the_noise_is_tiny(sd1, sd2, sd_t):
+    observer = sfm.Observer(sd0=sd1, sd1=sd1, sd2=sd2, sd_t=sd_t, grid=(9, 18))
+    posterior = observer.posterior(PHI, M)
+    solved = next(posterior.solutions())
+    kept = solved.mass[0] > 1e-12
+    with localcontext(prec=70):
+        masses = exact(solved.mass[0, kept])
+        masses /= masses.sum()
+        cells = [exact_motion(observer, theta) for theta in solved.grid.theta[kept]]
+        means, within = map(np.array, zip(*cells, strict=True))
+        mean = masses @ means
+        between = (means - mean).T * masses @ (means - mean)
+        covariance = (np.tensordot(masses, within, 1) + between).astype(float)
+    motion, sd = posterior.object_motion(), np.sqrt(np.diag(covariance))
+    assert (abs(motion.mean - mean.astype(float)) <= 1e-6 * sd).all()
+    assert (abs(motion.covariance - covariance) <= 1e-6 * np.outer(sd, sd)).all()
+
+
+def test_a_batch_has_the_motions_and_likelihoods_of_its_trials():
+    rng = np.random.default_rng(0)
+    phi, m = PHI * rng.uniform(0.1, 3, (4, 1)), rng.normal(M, 0.02, (4, 6))
+    sharp = LARGE.replace(sd0=0.01, sd1=0.01)
+    batch, alone = sharp.posterior(phi, m), list(map(sharp.posterior, phi, m))
+    motion = batch.object_motion()
+    assert_allclose(
+        motion.covariance, [own.object_motion().covariance for own in alone], atol=1e-12
+    )
+    draws = motion.sample(rng, 1500)
+    assert (
+        abs(draws.mean(axis=1) - motion.mean) < norm.isf(ALPHA / 48) * motion.sd / 1500**0.5
+    ).all()
+    shown, thetas = np.array([0, 0, 0, 0, 0, 3, 1, 1, 0]), rng.normal(size=(9, 2))
+    expected = [
+        alone[trial].log_likelihood(*sfm.orientation_from_theta(theta))
+        for trial, theta in zip(shown, thetas, strict=True)
+    ]
+    assert_allclose(batch.likelihood.at_each(shown, thetas), expected)
 
 
 def test_without_flow_the_posterior_is_the_prior():
