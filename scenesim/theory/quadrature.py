@@ -1,6 +1,7 @@
 """Nodes and weights."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -8,12 +9,30 @@ from numpy.typing import ArrayLike, NDArray
 
 from scenesim.theory.medium import Floats
 
+_VALUES_AT_ONCE = 2**13
+
 
 @cache
 def gauss(count: int) -> tuple[Floats, Floats]:
     """Gauss-Legendre nodes on [0, 1], and weights that sum to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
+
+
+def integrate(function: Callable[[Floats], Floats], count: int) -> Floats:
+    """Integrate over [0, 1] with so many Gauss-Legendre nodes.
+
+    The function must broadcast. It is given as many nodes at once as stay in the cache, along a
+    new first axis.
+    """
+    nodes, weights = gauss(count)
+    total: Floats = weights[0] * function(nodes[0])
+    nodes, weights = (each.reshape(-1, *[1] * total.ndim) for each in (nodes, weights))
+    step = max(_VALUES_AT_ONCE // max(total.size, 1), 1)
+    for start in range(1, count, step):
+        part = slice(start, start + step)
+        total = total + (weights[part] * function(nodes[part])).sum(axis=0)
+    return total
 
 
 def midpoints(count: int) -> Floats:

@@ -107,6 +107,19 @@ def test_arguments_broadcast():
     np.testing.assert_allclose(table[1, ::2], expected, rtol=1e-5)
 
 
+def test_integrals_over_many_depths_are_those_of_each():
+    z = np.linspace(1.5, 6, 500)
+    table = theory.sweep_variance(z, length=[[0.01], [0.05]], **DISKS)
+    assert_close(table[1, [0, -1]], [DISK.sweep_variance(end, 0.05) for end in (1.5, 6)])
+
+
+@pytest.mark.parametrize("options", [DISKS, SQUARES])
+def test_nearly_parallel_rays_lose_no_digits(options):
+    far = theory.binocular(10.0 ** np.arange(4, 20), iod=0.01, **options)
+    parallel = theory.binocular(np.inf, iod=0.01, **options)
+    assert (abs(far - parallel) < 1e-10 + 10.0 ** -np.arange(4, 20) * 2).all()
+
+
 @pytest.mark.parametrize(
     ("change", "name"),
     [

@@ -13,7 +13,7 @@ from scenesim.theory import leaves
 from scenesim.theory.checks import as_numbers
 from scenesim.theory.medium import Floats, Layer, Shape
 from scenesim.theory.pairs import Pairs
-from scenesim.theory.quadrature import gauss
+from scenesim.theory.quadrature import integrate
 from scenesim.theory.silhouettes import Silhouettes
 
 Depths = tuple[ArrayLike, ArrayLike]
@@ -101,19 +101,33 @@ class Slab:
             return np.interp(separation / self.radius, *_square_table())
         return leaves.uncovered(self.shape, separation / self.radius)
 
+    def _missed_integral(self, separation: Floats) -> Floats:
+        """The integral of `missed` from 0 to a separation."""
+        shift = separation / self.radius
+        if self.shape == "square":
+            grid, missed = _square_table()
+            before = np.append(0, np.cumsum(np.diff(grid) * (missed[:-1] + missed[1:]) / 2))
+            cell = np.searchsorted(grid, shift, side="right") - 1
+            within = (shift - grid[cell]) * (missed[cell] + self.missed(separation)) / 2
+            return np.asarray(self.radius * (before[cell] + within))
+        sine = np.minimum(shift / 2, 1)
+        cosine = np.sqrt(1 - sine**2)
+        lens = sine * np.arcsin(sine) - sine**4 * (2 + cosine) / (3 * (1 + cosine) ** 2)
+        return np.asarray(self.radius * (4 / np.pi * lens + (shift - 2 * sine)))
+
     def lone(self, z: Floats, start: ArrayLike, growth: ArrayLike) -> Floats:
         """K: the number of objects before z that hit only the first of two rays.
 
         The rays are `start + growth * t` apart at depth t, and do not cross before z.
         """
         first, last = (np.abs(np.multiply(growth, t) + start) for t in (self.near, self.end(z)))
-        low, high = np.minimum(first, last), np.maximum(first, last)
-        # No object spans more than its diameter, so integrate the overlap only up to there.
-        top = np.clip(self.diameter, low, high)
-        nodes = zip(*gauss(32), strict=True)
-        overlap = sum(weight * (1 - self.missed(low + u * (top - low))) for u, weight in nodes)
-        share = np.where(high > low, (top - low) / np.where(high > low, high - low, 1), 1)
-        return np.asarray(self.sharp_depth(z) * np.maximum(1 - share * overlap, 0))
+        # Where the distance hardly changes, the difference of two integrals would be rounding.
+        is_steady = np.abs(last - first) <= 1e-5 * first
+        rise = self._missed_integral(last) - self._missed_integral(first)
+        mean = rise / np.where(is_steady, 1, last - first)
+        if is_steady.any():
+            mean = np.where(is_steady, self.missed((first + last) / 2), mean)
+        return np.asarray(self.sharp_depth(z) * mean)
 
     def shared(self, z: Floats, baseline: ArrayLike) -> Floats:
         """Pc: the chance that one eye sees a point at z, given that the other does."""
@@ -249,11 +263,13 @@ def two_ray_outcomes(
     # One object can stop both only until they part by its diameter, and while light is left.
     last = slab.end(slab.diameter / np.maximum(angle, 1e-30))
     span = np.minimum(last - slab.near, 30 / np.maximum(slab.attenuation, 1e-30))
-    same = np.zeros(())
-    for u, weight in zip(*gauss(48), strict=True):
+
+    def stopping_both(u: Floats) -> Floats:
         z = slab.near + u * span
         clear = np.exp(-slab.sharp_depth(z) - slab.lone(z, 0, angle))
-        same = same + weight * span * slab.attenuation * (1 - slab.missed(angle * z)) * clear
+        return np.asarray(span * slab.attenuation * (1 - slab.missed(angle * z)) * clear)
+
+    same = integrate(stopping_both, 48)
     escape = np.exp(-slab.sharp_depth(slab.far))
     both = escape * np.exp(-slab.lone(slab.far, 0, angle))
     one = 2 * (escape - both)
@@ -282,10 +298,11 @@ def visible_fraction_covariance(
     side, nearer = 2 * np.tan(np.radians(fov) / 2), np.minimum(z, other)
     farthest = np.minimum(np.sqrt(2) * side, slab.diameter / np.maximum(slab.near, 1e-30))
     depths = slab.sharp_depth(z) + slab.sharp_depth(other)
-    total = np.zeros(())
-    for u, weight in zip(*gauss(64), strict=True):
+
+    def from_pairs(u: Floats) -> Floats:
         h = farthest * u**2
-        pairs = 4 * np.pi * u * weight * farthest * h * (1 - leaves.uncovered("square", h / side))
-        joint = np.exp(slab.sharp_depth(nearer) - slab.lone(nearer, 0, h) - depths)
-        total = total + pairs / side**2 * (joint - np.exp(-depths))
-    return total
+        pairs = 4 * np.pi * u * farthest * h * (1 - leaves.uncovered("square", h / side))
+        joint = np.exp(slab.sharp_depth(nearer) - depths - slab.lone(nearer, 0, h))
+        return np.asarray(pairs / side**2 * (joint - np.exp(-depths)))
+
+    return integrate(from_pairs, 64)

@@ -11,7 +11,7 @@ from scenesim.theory.axial.slab import Depths, Slab, as_depth
 from scenesim.theory.checks import as_numbers
 from scenesim.theory.laws import at_least_one
 from scenesim.theory.medium import Floats, Shape
-from scenesim.theory.quadrature import gauss
+from scenesim.theory.quadrature import integrate
 
 
 def binocular(
@@ -124,6 +124,5 @@ def sweep_variance(
     slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
     length, alone = as_numbers(length, "length"), slab.survival(z)
     # Nodes crowd toward short baselines, over which visibility is most alike.
-    nodes = zip(*gauss(64), strict=True)
-    shared = sum(6 * w * u**2 * (1 - u**3) * slab.shared(z, length * u**3) for u, w in nodes)
+    shared = integrate(lambda u: 6 * u**2 * (1 - u**3) * slab.shared(z, length * u**3), 64)
     return np.asarray(alone * (shared - alone))
