@@ -103,7 +103,7 @@ def fit_planar_flow(
         x = x[None]
         offered = usable.size if aperture_deg is None else _pixels_in_aperture(camera, radius)
     else:
-        x, y = camera.slopes_at(as_floats(dots, (-1, 2), "dots")).T.copy()
+        x, y = _slopes(camera, dots)
         values, usable = _checked(flow, mask, x.shape, "one (u, v) for each of the dots")
         offered = int(np.count_nonzero(x**2 <= radius**2 - y**2))
         x, values, usable = x.reshape(-1, 1), values.reshape(-1, 1, 2), usable.reshape(-1, 1)
@@ -130,10 +130,11 @@ def fit_planar_flow(
 def planar_flow(phi: ArrayLike, camera: Camera, dots: ArrayLike) -> Floats:
     """Return the flow that `phi` stands for, in pixels per second, at dots of shape (n, 2)."""
     u0, v0, ux, uy, vx, vy, qx, qy = as_floats(phi, (8,), "phi") * Y_UP_FROM_Y_DOWN
-    x, y = camera.slopes_at(as_floats(dots, (-1, 2), "dots")).T
+    x, y = _slopes(camera, dots)
     bend = qx * x + qy * y
-    flow = np.column_stack([u0 + ux * x + uy * y + x * bend, v0 + vx * x + vy * y + y * bend])
-    return np.asarray(flow * camera.focal_xy)
+    fx, fy = camera.focal_xy
+    u, v = u0 + uy * y + x * (ux + bend), v0 + vx * x + y * (vy + bend)
+    return np.column_stack([fx * u, fy * v])
 
 
 def largest_aperture_deg(camera: Camera) -> float:
@@ -141,6 +142,12 @@ def largest_aperture_deg(camera: Camera) -> float:
     before = np.add(camera.principal_point, 0.5)
     reaches = np.minimum(before, camera.resolution - before) / camera.focal_xy
     return math.degrees(2 * math.atan(max(reaches.min(), 0)))
+
+
+def _slopes(camera: Camera, dots: ArrayLike) -> Floats:
+    """Return x and y, (2, n). NumPy is slow along an axis of two, unless that is the outer one."""
+    pixels = np.asfortranarray(as_floats(dots, (-1, 2), "dots"))
+    return np.ascontiguousarray(camera.slopes_at(pixels).T)
 
 
 def _checked(
@@ -175,7 +182,7 @@ def _least_squares(
     x: Floats, y: Floats, flow: Floats, usable: Bools
 ) -> tuple[Floats, float, Floats]:
     """Return the components in image axes, the sum of squared residuals, and the covariance."""
-    from scenesim.sfm.flow_kernels import row_sums, squared_residual
+    from scenesim.sfm.flow_kernels import add_moments, squared_residual
 
     # Centring and scaling keep a small patch far from the axis well conditioned.
     used_x = x[usable if len(x) > 1 else usable.any(axis=0, keepdims=True)]
@@ -184,9 +191,8 @@ def _least_squares(
     scale = float(max(np.ptp(used_x), np.ptp(used_y))) / 2 or 1.0
     x, y = (x - x0) / scale, (y - y0) / scale
 
-    sums = np.zeros((len(y), 11))  # the last, of v x^2, is never needed
-    row_sums(x, flow, usable, sums[:, :10])
-    moments = np.vander(y, 5, increasing=True).T @ sums
+    moments = np.zeros((5, 11))  # the last column, of v x^2, is never needed
+    add_moments(x, y, flow, usable, moments)
     powers = np.add.outer(np.arange(3), np.arange(3))
     products = moments[powers[:, None, :, None], powers[None, :, None, :]]
     normal = np.einsum("acji,jikl,bckl->ab", _BASIS, products, _BASIS)

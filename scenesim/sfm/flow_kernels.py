@@ -24,9 +24,11 @@ def select(x: Floats, y: Floats, flow: NDArray[np.floating], radius: float, usab
 
 
 @kernel
-def row_sums(x: Floats, flow: NDArray[np.floating], usable: Bools, out: Floats) -> None:
-    """Write each row's sums of x^0 to x^4, of u x^0 to u x^2, and of v and v x."""
-    for row in range(len(out)):
+def add_moments(
+    x: Floats, y: Floats, flow: NDArray[np.floating], usable: Bools, out: Floats
+) -> None:
+    """Add to row p of `out` the sums of y^p times x^0 to x^4, u x^0 to u x^2, and v and v x."""
+    for row in range(len(y)):
         xs, values, keep = x[row % len(x)], flow[row], usable[row]
         n = x1 = x2 = x3 = x4 = u0 = u1 = u2 = v0 = v1 = 0.0
         for c in range(len(xs)):
@@ -34,7 +36,11 @@ def row_sums(x: Floats, flow: NDArray[np.floating], usable: Bools, out: Floats) 
                 at, square, u, v = xs[c], xs[c] * xs[c], values[c, 0], values[c, 1]
                 n, x1, x2, x3, x4 = n + 1, x1 + at, x2 + square, x3 + at * square, x4 + square**2
                 u0, u1, u2, v0, v1 = u0 + u, u1 + u * at, u2 + u * square, v0 + v, v1 + v * at
-        out[row] = n, x1, x2, x3, x4, u0, u1, u2, v0, v1
+        sums, power = (n, x1, x2, x3, x4, u0, u1, u2, v0, v1), 1.0
+        for p in range(5):
+            for column in range(10):
+                out[p, column] += power * sums[column]
+            power *= y[row]
 
 
 @kernel

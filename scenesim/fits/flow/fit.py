@@ -3,7 +3,7 @@
 import math
 import os
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Any
 
@@ -59,10 +59,10 @@ class Observation(Fit):
         table = pd.DataFrame({"parameter": sfm.COMPONENTS, "estimate": self.fit.phi})
         return table.assign(low=self.fit.phi - reach, high=self.fit.phi + reach)
 
-    @property
+    @cached_property
     def unexplained(self) -> float:
         """The share of the flow's variance over the image that the planar fit leaves."""
-        variance = float(np.nanvar(self.flow, axis=(0, 1)).mean())
+        variance = float(np.nanvar(self.flow[..., 0]) + np.nanvar(self.flow[..., 1])) / 2
         is_uniform = variance <= 1e-12 * np.nanmean(self.flow**2)
         return 0.0 if is_uniform else self.fit.residual**2 / variance
 
@@ -173,7 +173,7 @@ def observe(
 
     step = math.ceil(math.sqrt(rows * columns / MAX_SAMPLES))
     shifts = image[::step, ::step].astype(np.float64)
-    shifts[~np.isfinite(shifts).all(axis=-1)] = np.nan
+    shifts[~(np.isfinite(shifts[..., 0]) & np.isfinite(shifts[..., 1]))] = np.nan
     if (largest := np.nanmax(np.abs(shifts), initial=0)) > MAX_FLOW:
         raise InputError(f"the flow reaches {largest:.3g} pixels: mark unknown flow with NaN")
     dots = np.stack(np.meshgrid(np.arange(0.0, columns, step), np.arange(0.0, rows, step)), axis=-1)
