@@ -124,7 +124,7 @@ def pool(run: StoredRun, name: str, hypothesis: Study) -> list[Pooled]:
         average = averaging(lambda: blocks(data, scenes), place, scenes)
         measure = measures[number]
         counted = measure.estimates(setup, shapes)
-        counted = [measure.review(table, setup, average, scenes) for table in counted]
+        counted = [measure.review(table, setup, shapes, average, scenes) for table in counted]
         return counted + measure.derived_estimates(setup, average, scenes)
 
     for number, measure in enumerate(measures):

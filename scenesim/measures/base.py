@@ -102,7 +102,14 @@ class Measure(Settings):
         """Return its tables, given the shapes of one scene's variables."""
         raise NotImplementedError
 
-    def review(self, table: Estimate, setup: Setup, average: Average, scenes: int) -> Estimate:
+    def review(
+        self,
+        table: Estimate,
+        setup: Setup,
+        shapes: dict[str, tuple[int, ...]],
+        average: Average,
+        scenes: int,
+    ) -> Estimate:
         """Return one of its tables, less any cells that the pooled counts show to be unsound."""
         return table
 

@@ -1,19 +1,18 @@
 """How fine an image must be to tell whether a true disk is wholly visible, and how well it does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesim import counting
 from scenesim.counting.gap_limits import LEAST_RADIUS, ROUNDING, is_resolved
 from scenesim.counting.images import Part
 from scenesim.errors import NoTheory
 from scenesim.geometry import Camera
 from scenesim.geometry.arrays import Floats, Ints
-from scenesim.measures.estimate import Average
+from scenesim.measures.estimate import Average, Counts
 from scenesim.theory.image.slipping import coarsest_pitch
 from scenesim.theory.medium import Layer, Prediction
 from scenesim.trials import extents
@@ -74,28 +73,32 @@ def knows_all_sizes(setup: Setup) -> bool:
         return False
 
 
-def count_halved(
-    depth: NDArray[np.float32], camera: Camera, depths: Floats, radii: Floats, box: Part
-) -> tuple[Floats, Floats]:
-    """Count true disks on the image, and on every second row and column of it, to the same scale.
+def count_with_halved(
+    depth: NDArray[np.float32], camera: Camera, depths: Floats, radii: Floats, boxes: list[Part]
+) -> Iterator[Counts]:
+    """Count true disks in each box, and again on every second row and column, to the same scale.
 
-    Both are (depths, radii). Where a disk is too small for the halved image, a larger one stands
-    in for it. That errs on the safe side, since a larger disk has more thin parts in front of it.
+    Where a disk is too small for the halved image, a larger one stands in for it in that check.
+    That errs on the safe side, since a larger disk has more thin parts in front of it.
     """
-    stand_in = 2 * LEAST_RADIUS * depths.max() / camera.fx
-    tried = np.append(radii, stand_in)
-    inside = np.zeros(camera.shape, bool)
-    inside[box] = True
+    from scenesim.counting.gaps import true_gap_counts_in_parts
+
+    tried = np.append(radii, 2 * LEAST_RADIUS * depths.max() / camera.fx)
+    inside = np.zeros((len(boxes), *camera.shape), bool)
+    for mask, box in zip(inside, boxes, strict=True):
+        mask[box] = True
     fewer = np.ascontiguousarray(depth[::2, ::2])
     coarse = Camera(focal=camera.fx / 2, resolution=(fewer.shape[1], fewer.shape[0]))
-    clear, places = counting.true_gap_counts(depth, camera, depths, tried, within=box)
-    halved, fewer_places = counting.true_gap_counts(
-        fewer, coarse, depths, tried, within=inside[::2, ::2]
-    )
-    counts = np.array([clear, halved * places / np.maximum(fewer_places, 1)]) * (fewer_places > 0)
     is_own = is_resolved(radii * coarse.fx / depths[:, None])
-    full, half = np.where(is_own, counts[..., :-1], counts[..., -1:]) * (radii > 0)
-    return full, half
+    for (clear, places), (fewer_clear, fewer_places) in zip(
+        true_gap_counts_in_parts(depth, camera, depths, tried, "skip", boxes),
+        true_gap_counts_in_parts(fewer, coarse, depths, tried, "skip", list(inside[:, ::2, ::2])),
+        strict=True,
+    ):
+        scaled = fewer_clear * places / np.maximum(fewer_places, 1)
+        both = np.array([clear, scaled]) * (fewer_places > 0)
+        full, half = np.where(is_own, both[..., :-1], both[..., -1:]) * (radii > 0)
+        yield {"clear": clear[:, :-1], "places": places[:, :-1], "checked": full, "halved": half}
 
 
 def fineness_needed(average: Average, scenes: int) -> Floats:

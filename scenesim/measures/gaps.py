@@ -16,7 +16,7 @@ from scenesim.measures.base import AtDepths
 from scenesim.measures.estimate import Average, Axis, Counts, Estimate, Plot, Variable
 from scenesim.measures.gap_resolution import (
     allow_for_pixels,
-    count_halved,
+    count_with_halved,
     fineness_needed,
     knows_all_sizes,
     resolution_needed,
@@ -100,12 +100,13 @@ class Gaps(AtDepths):
         arguments = trial.depth, trial.camera, self.levels, self._radii(trial.setup)
         count = partial(true_gap_counts_in_parts, *arguments, parts=boxes)
         counts: list[Counts] = []
-        for box, (clear, places) in zip(boxes, count("skip"), strict=True):
-            # All conditions store the same arrays, also those that need no check.
-            checked = halved = np.zeros(clear.shape)
-            if not knows_all_sizes(trial.setup):
-                checked, halved = count_halved(*arguments, box)
-            counts.append({"clear": clear, "places": places, "checked": checked, "halved": halved})
+        if knows_all_sizes(trial.setup):
+            for clear, places in count("skip"):
+                # All conditions store the same arrays, also those that need no check.
+                none = np.zeros(clear.shape)
+                counts.append({"clear": clear, "places": places, "checked": none, "halved": none})
+        else:
+            counts += count_with_halved(*arguments, boxes)
         if Data.EVERY_PIXEL in trial.setup.provides:
             return counts
         return [
@@ -173,14 +174,20 @@ class Gaps(AtDepths):
         remarks: dict[str, ArrayLike] = {"resolution_needed": needed[..., None]}
         return [gaps, *(replace(table, remarks=remarks) for table in bounds)]
 
-    def review(self, table: Estimate, setup: Setup, average: Average, scenes: int) -> Estimate:
+    def review(
+        self,
+        table: Estimate,
+        setup: Setup,
+        shapes: dict[str, tuple[int, ...]],
+        average: Average,
+        scenes: int,
+    ) -> Estimate:
         """Empty the cells that hang on parts too thin for the pixels."""
         if table.name != "gaps" or knows_all_sizes(setup):
             return table
-        try:
-            fineness = fineness_needed(average, scenes)
-        except KeyError:  # an earlier version did not look
+        if "halved" not in shapes:  # versions 1 and 2 did not look
             return replace(table, note=f"{table.note} {THIN_NOTE}".strip())
+        fineness = fineness_needed(average, scenes)
         if self.regions:
             fineness = fineness[list(self.regions).index(table.labels["region"])]
         if (shown := fineness <= 1).all():

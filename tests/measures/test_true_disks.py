@@ -9,6 +9,7 @@ from plain_theory import Slab
 from samples import tiny, verdicts
 
 import scenesim as ss
+from scenesim.measures.gaps import THIN_NOTE, Gaps
 
 
 def gaps_table(clutter, side, scenes, **gaps):
@@ -117,3 +118,22 @@ def test_gaps_among_thin_parts_are_right_or_empty_with_a_resolution_that_would_d
     assert (np.abs(fine["mean"] - truth) < 3 * fine["sem"]).all()  # a false alarm in 200
     assert coarse["mean"][0] == pytest.approx(fine["mean"][0], abs=0.005)
     assert np.isnan(coarse["mean"][1]) and 128 < coarse["resolution_needed"][1] < 1024
+
+
+def test_a_run_that_did_not_look_for_thin_parts_says_so(monkeypatch):
+    def without_halving(*arguments):
+        return [{key: own[key] for key in ("clear", "places")} for own in count_boxes(*arguments)]
+
+    def ball(cameras, rng):
+        return ss.Spheres([(0, 0, 3)], 0.1)
+
+    study = ss.Study(
+        objects=[ball],
+        viewer={"resolution": (32, 32)},
+        measures={"gaps": {"depths": [2], "radii": [0]}},
+    )
+    count_boxes, notes = Gaps.count_boxes, []
+    for count in count_boxes, without_halving:
+        monkeypatch.setattr(Gaps, "count_boxes", count)
+        notes.append(ss.compare(ss.run(study, scenes=2, workers=1)).tables["gaps"].note)
+    assert [THIN_NOTE in note for note in notes] == [False, True]
