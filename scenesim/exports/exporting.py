@@ -93,13 +93,10 @@ def export_study(
         record.commit()
         if scenes or "study.toml" in damaged:
             output.write_study("study.toml", text_with_defaults(study, {}, study.scenes))
-        watch = Watch(folder, record, look)
-        if study.has_users_code:
-            stack.enter_context(watch)
+        watch = stack.enter_context(Watch(study, folder, record, look))
         for index in scenes:
             record.add_scene(*_write_scene(output, index, islice(pieces, each)))
-            if study.has_users_code:
-                watch.check_if_due()
+            watch.check_if_due()
             progress(record.done, study.scenes)
     notes = [f"{count:,} {what}" for what, count in record.losses.items()]
     return Exported(folder, record.done, (*notes, *_advice(study, options)))

@@ -68,9 +68,9 @@ def run_plan(
                 sink.append({key: array[: plan.scenes - sink.done] for key, array in batch.items()})
                 if watch:
                     watch.check_if_due()
-                elif plan.study.has_users_code:
+                else:
                     look = partial(_look, sink, compute)
-                    watch = watching.enter_context(Watch(folder, sink, look))
+                    watch = watching.enter_context(Watch(plan.study, folder, sink, look))
                 show(sink.done)
                 if sink.done == plan.scenes:
                     break

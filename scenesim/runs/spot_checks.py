@@ -13,6 +13,7 @@ import numpy as np
 
 from scenesim.errors import InputError
 from scenesim.runs.batch import are_same
+from scenesim.studies.study import Study
 
 SECONDS, MOST_SCENES = 2.0, 32  # for the scenes between the first and the last
 WATCH_SECONDS = 3.0  # the least time between two looks while the work goes on
@@ -80,10 +81,14 @@ class Watched(Protocol):
 
 
 class Watch:
-    """Looks at the work now and then, and when it ends or stops. A file can change at any time."""
+    """Looks at the work now and then, and when it ends or stops, if the study has users' code.
 
-    def __init__(self, folder: Path | None, work: Watched, look: Look) -> None:
+    A file that such code reads can change at any time.
+    """
+
+    def __init__(self, study: Study, folder: Path | None, work: Watched, look: Look) -> None:
         self._folder, self._work, self._look = folder, work, look
+        self._can_change = study.has_users_code
         self._began = time.monotonic()
         self._due = self._began + WATCH_SECONDS
 
@@ -104,7 +109,7 @@ class Watch:
 
     def _check(self) -> None:
         work = self._work
-        if work.done == work.trusted:
+        if not self._can_change or work.done == work.trusted:
             return
         # The second shows a change that has since been undone.
         scenes = list(dict.fromkeys([0, (work.trusted + work.done) // 2]))
