@@ -21,7 +21,7 @@ from scenesim.runs.identity import digest
 from scenesim.runs.plan import Plan, make_job
 from scenesim.runs.rehearsal import rehearsal_of
 from scenesim.runs.second_process import NO_PROCESS, SecondProcess
-from scenesim.studies.files import load_study
+from scenesim.studies.files import load_with_options
 from scenesim.studies.given import as_measures
 from scenesim.studies.keys import as_table
 from scenesim.studies.of_maps import Files, as_paths, study_of_maps
@@ -91,7 +91,7 @@ def run(
     """
     added = {f"measures.{name}": measure for name, measure in as_measures(measures or {}).items()}
     changes = {**as_table(set or {}, "set"), **added}
-    loaded = _load(study, changes, scenes=scenes, seed=seed, backend=backend)
+    loaded = load_with_options(study, changes, scenes=scenes, seed=seed, backend=backend)
     if precision is not None and scenes is None and "scenes" not in changes:
         loaded = loaded.with_settings({"scenes": max(loaded.scenes, PRECISION_CAP)})
     return _run(loaded, make_job, precision, **options)
@@ -217,7 +217,7 @@ def preview(
     `scene` counts from 0. The `condition` is by default the first, and a sweep is at its first
     point. `mesh`, "glb", "ply" or "obj", saves the geometry too. The rest are as for `run`.
     """
-    loaded = _load(study, set, seed=seed, backend=backend)
+    loaded = load_with_options(study, set, seed=seed, backend=backend)
     loaded.source.check()
     check_format(figure_format)
     if mesh is not None and mesh not in (known := get_args(MeshFormat)):
@@ -271,7 +271,7 @@ def export(
     The result has the `folder`, its number of `scenes`, and `notes` on what the format could not
     hold. Those are printed with `progress`, and are otherwise given as warnings.
     """
-    loaded = _load(study, set, scenes=scenes, seed=seed, backend=backend)
+    loaded = load_with_options(study, set, scenes=scenes, seed=seed, backend=backend)
 
     from scenesim.exports.exporting import default_shading, export_study
     from scenesim.reporting.progress import progress_bar
@@ -347,7 +347,7 @@ def trial_table(
     It serves to choose scenes, such as those in which two targets are about equally hidden. For
     its columns, see docs/export.md#trialscsv.
     """
-    loaded = _load(study, set, scenes=scenes, seed=seed)
+    loaded = load_with_options(study, set, scenes=scenes, seed=seed)
 
     from scenesim.exports.exporting import tabulate
     from scenesim.runs.workers import Workers
@@ -362,8 +362,3 @@ def _note(is_printed: bool, note: str) -> None:
         console(stderr=True).print(f"note: {note}")
     else:
         warnings.warn(note, stacklevel=3)
-
-
-def _load(study: Study | PathLike, changes: Changes, **top_level: Any) -> Study:
-    given = {key: value for key, value in top_level.items() if value is not None}
-    return load_study(study, {**as_table(changes or {}, "set"), **given})

@@ -14,8 +14,7 @@ from scenesim.exports.jobs import simulation_of
 from scenesim.exports.npz import Npz
 from scenesim.exports.options import Options
 from scenesim.formats.files import PathLike
-from scenesim.studies.files import load_study
-from scenesim.studies.keys import as_table
+from scenesim.studies.files import load_with_options
 from scenesim.studies.study import Study
 from scenesim.trials.stage import Look
 
@@ -46,9 +45,7 @@ class Dataset:
         backend: str | None = None,
         **look: Any,
     ) -> None:
-        top_level = {"scenes": scenes, "seed": seed, "backend": backend}
-        given = {key: value for key, value in top_level.items() if value is not None}
-        self.study = load_study(study, {**as_table(set or {}, "set"), **given})
+        self.study = load_with_options(study, set, scenes=scenes, seed=seed, backend=backend)
         simulation = simulation_of(self.study)
         simulation.check()
         look["shading"] = look.get("shading") or default_shading(self.study)

@@ -13,7 +13,16 @@ from scenesim.formats.files import PathLike
 from scenesim.settings import SettingError
 from scenesim.studies.builtin import find_study, read_text
 from scenesim.studies.given import normalize, to_plain
-from scenesim.studies.keys import UNSET, Keys, Table, in_common, map_files, map_values, with_value
+from scenesim.studies.keys import (
+    UNSET,
+    Keys,
+    Table,
+    as_table,
+    in_common,
+    map_files,
+    map_values,
+    with_value,
+)
 from scenesim.studies.simulation import Simulation
 from scenesim.studies.study import Study, build_study
 from scenesim.studies.variant import dump
@@ -31,6 +40,14 @@ def load_study(study: PathLike | Study, set: Mapping[str, Any] | None = None) ->
         return build_study(parse_toml(read_text(path), path.parent), path.stem, set)
     except SettingError as error:
         raise InputError(f"{path.name}: {error}") from None
+
+
+def load_with_options(
+    study: PathLike | Study, changes: Mapping[str, Any] | None, **top_level: Any
+) -> Study:
+    """Load a study with a job's `set`, and those of its options, such as `seed`, that are given."""
+    given = {key: value for key, value in top_level.items() if value is not None}
+    return load_study(study, {**as_table(changes or {}, "set"), **given})
 
 
 def parse_toml(text: str, folder: Path) -> Table:
