@@ -33,6 +33,7 @@ app.command("score")(export.score)
 app.command("observe")(observer.observe)
 app.command("fit-observer")(observer.fit_observer)
 app.command("fit-choices")(choices.fit_choices)
+STORING_SCENES = ("run", "measure", "analyze", "export", "score")
 
 
 def main() -> None:
@@ -53,8 +54,10 @@ def run_command() -> None:
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         _stop(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except (SceneError, OSError, MemoryError) as error:
-        cause = str(error) or "out of memory"
-        _stop(f"{cause}\nFinished scenes are kept: the same command goes on from there.", 1)
+        message = str(error) or "out of memory"
+        if sys.argv[1] in STORING_SCENES:
+            message += "\nFinished scenes are kept: the same command goes on from there."
+        _stop(message, 1)
 
 
 def _stop(message: str, status: int) -> NoReturn:

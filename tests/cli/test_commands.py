@@ -1,4 +1,5 @@
 import csv
+import errno
 import html
 import json
 from pathlib import Path
@@ -181,3 +182,19 @@ def test_a_run_may_be_named_from_home_or_by_its_store(cli, monkeypatch, tmp_path
     assert str(Path("run/report.html")) in cli("report", "run/results.zarr")[1]
     assert cli("priors", "run/results.zarr")[0] == 0
     assert Path("run/priors").exists() and not Path("run/results.zarr/priors").exists()
+
+
+def test_only_commands_that_store_scenes_say_that_they_are_kept(cli, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Figure, "savefig", full_disk)
+    study = "large-squares", "--set", "viewer.resolution=[32,32]"
+    for command in (
+        ("run", *study, "--scenes", 2, "--out", "run", "--workers", 1),
+        ("report", "run", "--workers", 1),
+        ("preview", *study),
+    ):
+        status, _, errors = cli(*command)
+        assert status == 1 and "No space left" in errors
+        assert ("Finished scenes are kept" in errors) == (command[0] == "run")
