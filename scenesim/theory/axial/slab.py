@@ -112,6 +112,7 @@ class Slab:
             return np.asarray(self.radius * (before[cell] + within))
         sine = np.minimum(shift / 2, 1)
         cosine = np.sqrt(1 - sine**2)
+        # Written so that nothing cancels at small shifts.
         lens = sine * np.arcsin(sine) - sine**4 * (2 + cosine) / (3 * (1 + cosine) ** 2)
         return np.asarray(self.radius * (4 / np.pi * lens + (shift - 2 * sine)))
 
