@@ -71,7 +71,9 @@ class Likelihood:
 
         The kernel is fast only across cells, so a trial's repeats are set side by side as cells.
         """
-        index, is_new = np.arange(len(trials)), np.diff(trials, prepend=-1) != 0
+        index, is_new = np.arange(len(trials)), np.append(True, trials[1:] != trials[:-1])
+        if is_new.all():
+            return self[trials].at(theta[:, None])[:, 0]
         width = math.ceil(len(trials) / np.count_nonzero(is_new))
         columns = (index - np.maximum.accumulate(index * is_new)) % width
         rows = np.cumsum(columns == 0) - 1
