@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -23,7 +23,7 @@ from scenesim.generators.positions import (
 from scenesim.geometry import Camera, Disks, Instances, Scene, Shape, Spheres, Squares
 from scenesim.geometry.arrays import Floats
 from scenesim.geometry.corridor import Sight, farthest_seen
-from scenesim.geometry.shapes import Traits
+from scenesim.geometry.shapes import Traits, unchecked
 from scenesim.geometry.volume import UNBOUNDED, Range
 from scenesim.settings import SettingError
 from scenesim.theory.leaves import inclination_nodes, projection
@@ -102,16 +102,17 @@ class Clutter(ClutterKeys):
             return Spheres(centers, radii, **traits)
         if self.shape == "disk" and self._orientation == "facing":
             return Disks(centers, self.axis, radii, **traits)
-        axes = draw_axes(self._orientation, np.array(self.axis), len(centers), rng)
+        turn = partial(draw_axes, self._orientation, self.axis, len(centers), rng)
         if self.shape == "disk":
-            return Disks(centers, axes[2], radii, **traits)
+            return Disks(centers, turn()[2], radii, **traits)
         if self.mesh is None:
-            axes[:2] *= sizes[:, None] / 2
-            return Squares(centers, axes[0], axes[1], **traits)
+            halves = turn(sizes / 2)
+            return unchecked(Squares, traits, centers=centers, half_u=halves[0], half_v=halves[1])
         element = self.mesh.load()
         transforms = np.tile(np.eye(4), (len(centers), 1, 1))
         # The mesh's up, -y, becomes the normal on the viewer's side of the axis.
-        linear = np.stack([axes[0], axes[2], -axes[1]], axis=-1) * sizes[:, None, None]
+        x, y, z = turn(sizes)
+        linear = np.stack([x, z, -y], axis=-1)
         transforms[:, :3, :3] = linear
         transforms[:, :3, 3] = centers - linear @ element.center
         return Instances(element, transforms, **traits)

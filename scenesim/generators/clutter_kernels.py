@@ -1,24 +1,39 @@
-"""The loops of clutter sampling that NumPy would need many passes for."""
+"""The loops of clutter sampling that NumPy is slow at, or would need many passes for."""
 
-import numpy as np
+from numba.np.random.distributions import random_standard_normal
 
 from scenesim.geometry.arrays import Floats, Ints
-from scenesim.jit import kernel
+from scenesim.jit import inline, kernel
+from scenesim.jit.draws import bits_at
+
+_standard_normal = inline(random_standard_normal)
 
 
 @kernel
-def axes_of_quaternions(quaternions: Floats) -> Floats:
-    """Return the rotated x, y and z axes, shape (3, n, 3), of any quaternions (w, x, y, z)."""
-    axes = np.empty((3, len(quaternions), 3))
+def fill_normals(address: int, normals: Floats) -> None:
+    bits = bits_at(address)
+    for i in range(len(normals)):
+        normals[i] = _standard_normal(bits)
+
+
+@kernel
+def fill_axes(quaternions: Floats, lengths: Floats, axes: Floats) -> None:
+    """Fill `axes`, shape (3, n, 3), with x, y and z as turned by any quaternions (w, x, y, z).
+
+    `lengths` has one for each quaternion, or one for all.
+    """
     for i in range(len(quaternions)):
         w, x, y, z = quaternions[i, 0], quaternions[i, 1], quaternions[i, 2], quaternions[i, 3]
-        k = 2 / (w * w + x * x + y * y + z * z)
-        axes[0, i, 0], axes[0, i, 1] = 1 - k * (y * y + z * z), k * (x * y + w * z)
-        axes[1, i, 0], axes[1, i, 1] = k * (x * y - w * z), 1 - k * (x * x + z * z)
-        axes[2, i, 0], axes[2, i, 1] = k * (x * z + w * y), k * (y * z - w * x)
-        axes[0, i, 2], axes[1, i, 2] = k * (x * z - w * y), k * (y * z + w * x)
-        axes[2, i, 2] = 1 - k * (x * x + y * y)
-    return axes
+        k, length = 2 / (w * w + x * x + y * y + z * z), lengths[i if len(lengths) > 1 else 0]
+        axes[0, i, 0] = length * (1 - k * (y * y + z * z))
+        axes[0, i, 1] = length * (k * (x * y + w * z))
+        axes[0, i, 2] = length * (k * (x * z - w * y))
+        axes[1, i, 0] = length * (k * (x * y - w * z))
+        axes[1, i, 1] = length * (1 - k * (x * x + z * z))
+        axes[1, i, 2] = length * (k * (y * z + w * x))
+        axes[2, i, 0] = length * (k * (x * z + w * y))
+        axes[2, i, 1] = length * (k * (y * z - w * x))
+        axes[2, i, 2] = length * (1 - k * (x * x + y * y))
 
 
 @kernel

@@ -1,27 +1,58 @@
 """How flat objects are turned: samplers for the leaf-angle distributions of `theory.leaves`."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from scenesim.geometry import pose
 from scenesim.geometry.arrays import Floats
 from scenesim.theory.leaves import DE_WIT, Distribution, inclination_nodes
 
+UNIT = np.ones(1)
+
 
 def draw_axes(
-    orientation: Distribution | float, axis: Floats, count: int, rng: np.random.Generator
+    orientation: Distribution | float,
+    axis: ArrayLike,
+    count: int,
+    rng: np.random.Generator,
+    lengths: Floats = UNIT,
 ) -> Floats:
-    """Return the x, y and z axes of `count` objects, shape (3, count, 3). z is the normal."""
-    from scenesim.generators.clutter_kernels import axes_of_quaternions
+    """Return the x, y and z axes of `count` objects, shape (3, count, 3). z is the normal.
 
-    quaternions = rng.standard_normal((count, 4))  # uniform rotations, once scaled
+    `lengths` has one for each object, or one for all.
+    """
+    from scenesim.generators.clutter_kernels import fill_axes
+
+    quaternions = draw_normals(4 * count, rng).reshape(count, 4)  # uniform rotations, once scaled
+    axes = np.empty((3, count, 3))
     if orientation == "isotropic":
-        return axes_of_quaternions(quaternions)
+        fill_axes(quaternions, lengths, axes)
+        return axes
     # The size of (w, z) against (x, y) is the tilt of z; their directions are azimuth and spin.
     half = _draw_inclinations(orientation, count, rng) / 2
     w, x, y, z = quaternions.T
     upright, leaning = np.cos(half) / np.hypot(w, z), np.sin(half) / np.hypot(x, y)
     quaternions *= np.column_stack([upright, leaning, leaning, upright])
-    return np.asarray(axes_of_quaternions(quaternions) @ pose.looking_along(axis).T)
+    fill_axes(quaternions, UNIT, axes)
+    axes = axes @ pose.looking_along(np.array(axis)).T
+    axes *= lengths[:, None]
+    return axes
+
+
+def draw_normals(count: int, rng: np.random.Generator) -> Floats:
+    """Return `rng.standard_normal(count)`, by Numba's build of the same sampler.
+
+    NumPy's branches on each number's sign, which no processor can foresee.
+    """
+    from scenesim.generators.clutter_kernels import fill_normals
+    from scenesim.jit.draws import address_of
+
+    if isinstance(rng, np.random.RandomState):  # which has another sampler
+        return rng.standard_normal(count)
+    normals = np.empty(count)
+    with rng.bit_generator.lock:
+        fill_normals(address_of(rng), normals)
+    return normals
 
 
 def _draw_inclinations(

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypedDict, Unpack
+from typing import Self, TypedDict, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,8 @@ from scenesim.geometry.colors import GREY, Color, as_colors
 from scenesim.geometry.corridor import Corridor
 from scenesim.geometry.motion import STILL, Motion, as_motion
 from scenesim.geometry.volume import Volume
+
+Kind = TypeVar("Kind", bound="Shape")
 
 
 class Traits(TypedDict, total=False):
@@ -112,6 +114,13 @@ class Shape:
         return self.replace(
             pose=self.motion.after(as_number(time, "time"), self.center) @ self.pose
         )
+
+
+def unchecked(kind: type[Kind], traits: Traits, **geometry: Floats) -> Kind:
+    """Make a shape of arrays that are known to be finite, of the right shapes and C-ordered."""
+    shape = kind.__new__(kind)
+    shape._build(traits, **geometry)
+    return shape
 
 
 class Scatter(Shape):
