@@ -50,6 +50,8 @@ def box_around(part: Part, shape: tuple[int, ...], margin: int = 0) -> Box:
 
 def box_limits(part: Part, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
     """Return the top, bottom, left and right of a part, the second of each being outside it."""
+    if part is WHOLE:
+        return 0, shape[0], 0, shape[1]
     match box_around(part, shape):
         case slice(step=None | 1) as rows, slice(step=None | 1) as columns:
             (top, bottom, _), (left, right, _) = rows.indices(shape[0]), columns.indices(shape[1])

@@ -30,7 +30,7 @@ class Motion:
         )
 
     def __bool__(self) -> bool:
-        return any(self.velocity.tolist()) or any(self.angular_velocity.tolist())
+        return self is not STILL and any(self.velocity.tolist() + self.angular_velocity.tolist())
 
     def twist(self, center: ArrayLike = (0, 0, 0)) -> Floats:
         """Return the 4 x 4 matrix that takes a point (x, y, z, 1) of the body to its velocity."""

@@ -27,7 +27,7 @@ class Scene:
     first_ids: tuple[int, ...]  # each shape's first id, and then the number of ids
 
     def __init__(self, shapes: Shapes = ()) -> None:
-        flat = tuple(_flatten(shapes))
+        flat = _flatten(shapes)
         first_ids = tuple(accumulate(map(len, flat), initial=0))
         if first_ids[-1] >= 2**31:
             raise InputError(f"a scene holds under 2**31 objects, got {first_ids[-1]:,}")
@@ -65,17 +65,15 @@ class Scene:
         return Scene(shape.at(time) for shape in self)
 
 
-def _flatten(shapes: Shapes) -> Iterator[Shape]:
+def _flatten(shapes: Shapes) -> tuple[Shape, ...]:
     if isinstance(shapes, Shape):
-        yield shapes
-    elif isinstance(shapes, Scene):
-        yield from shapes.shapes
-    elif isinstance(shapes, str | np.ndarray | dict) or not isinstance(shapes, Iterable):
+        return (shapes,)
+    if isinstance(shapes, Scene):
+        return shapes.shapes
+    if isinstance(shapes, str | np.ndarray | dict) or not isinstance(shapes, Iterable):
         raise InputError(f"a scene is made of shapes such as Disks, got {type(shapes).__name__}")
-    elif hasattr(shapes, "sample"):
+    if hasattr(shapes, "sample"):
         raise InputError(f"a {type(shapes).__name__} describes shapes: call its sample() first")
-    elif hasattr(shapes, "place"):
+    if hasattr(shapes, "place"):
         raise InputError(f"a {type(shapes).__name__} describes a shape: call its place() first")
-    else:
-        for item in shapes:
-            yield from _flatten(item)
+    return tuple([shape for item in shapes for shape in _flatten(item)])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from scenesim.counting.images import Part
+from scenesim.counting.images import WHOLE, Part
 from scenesim.geometry.arrays import Floats
 from scenesim.geometry.volume import Range
 from scenesim.measures.estimate import Average, Axis, Counts, Estimate, Variable
@@ -188,7 +188,7 @@ class ImageMeasure(Measure):
     def count(self, trial: Trial) -> Counts:
         trial = trial.without_targets
         if self.regions is None:
-            return self.count_boxes(trial, [np.s_[:, :]])[0]
+            return self.count_boxes(trial, [WHOLE])[0]
         sight = trial.setup.frames[0].line_of_sight()
         by_region = [region.parts(trial.camera, sight) for region in self.regions.values()]
         counted = iter(self.count_boxes(trial, [box for boxes in by_region for box in boxes]))

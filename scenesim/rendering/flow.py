@@ -235,7 +235,8 @@ def _slopes(camera: Camera) -> tuple[Floats32, ...]:
 
 
 def _steps(scene: Scene, later: Scene | None) -> list[Body]:
-    later = scene if later is None else later
+    if later is None:
+        return [((0, scene.object_count), pose.IDENTITY)]
     if not isinstance(later, Scene) or later.first_ids != scene.first_ids:
         raise InputError("later must hold the same objects as the scene: use scene.at(time)")
     steps = [

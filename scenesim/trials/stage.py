@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Generic, NoReturn, Protocol, TypeVar, cast
+from typing import Annotated, Any, Generic, NoReturn, Protocol, TypeVar
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -29,7 +29,8 @@ class on_demand(Generic[Value]):
     def __get__(self, owner: Any, _: type | None = None) -> Value:
         if owner is None:
             return self  # type: ignore[return-value]
-        return cast(Value, vars(owner).setdefault(self.compute.__name__, self.compute(owner)))
+        value: Value = owner.__dict__.setdefault(self.compute.__name__, self.compute(owner))
+        return value
 
 
 class Look(Settings):

@@ -17,6 +17,9 @@ class Stream(IntEnum):
 
 
 def scene_rng(seed: int, index: int, stream: int, member: int = 0) -> np.random.Generator:
-    """Keys have one length, and entries below 2**32, so that no two can collide."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(index, int(stream), member))
-    return np.random.Generator(np.random.PCG64(sequence))
+    """Keys have one length, and entries below 2**32, so that no two can collide.
+
+    These are the words that `SeedSequence(seed, spawn_key=...)` would be slow to put together.
+    """
+    words = np.array([seed % 2**32, seed // 2**32, 0, 0, index, stream, member], np.uint32)
+    return np.random.Generator(np.random.PCG64(words))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +56,8 @@ class Trial(Eye):
         """Compute something once for all the measures that ask for it by the same key."""
         if key not in self._shared:
             self._shared[key] = compute()
-        return cast(Value, self._shared[key])
+        value: Value = self._shared[key]
+        return value
 
     def shrink(self, pixels: int, frames: int = 1) -> "Trial":
         """Return the first frames of this trial, with at most so many pixels on a side."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import scenesim as ss
-from scenesim.errors import SceneError
+from scenesim.errors import InputError, SceneError
 from scenesim.measures.depth import Depth
 from scenesim.runs.plan import Plan
 
@@ -26,6 +26,15 @@ def test_scenes_in_a_batch_count_as_each_does_alone(plan):
     assert list(together) == list(alone[0])
     for key, counts in together.items():
         np.testing.assert_array_equal(counts, np.concatenate([own[key] for own in alone]))
+
+
+@pytest.mark.parametrize("later", [{"known": 1.0}, {"known": [1, 2], "more": 3}, {"other": [1, 2]}])
+def test_results_that_change_within_a_batch_are_refused(plan, monkeypatch, later):
+    monkeypatch.setattr(
+        Depth, "count", lambda _, trial: later if trial.index else {"known": [1, 2]}
+    )
+    with pytest.raises(InputError, match=r"scene 1: the result depth/\w+ has shape"):
+        plan.measure(range(2))
 
 
 def test_a_failure_in_a_batch_names_its_own_scene(plan, monkeypatch):

@@ -15,9 +15,12 @@ def centers(scene):
     return scene.shapes[0].centers
 
 
-def test_a_stream_is_the_child_that_numpy_would_spawn():
-    child = np.random.SeedSequence(5).spawn(8)[7].spawn(3)[2].spawn(2)[1]
-    assert scene_rng(5, 7, 2, 1).random() == np.random.Generator(np.random.PCG64(child)).random()
+@pytest.mark.parametrize("seed", [0, 5, 2**32, 2**63 - 1])
+def test_a_stream_is_the_child_that_numpy_would_spawn(seed):
+    child = np.random.SeedSequence(seed).spawn(8)[7].spawn(3)[2].spawn(2)[1]
+    ours, numpys = scene_rng(seed, 7, 2, 1), np.random.Generator(np.random.PCG64(child))
+    assert ours.random() == numpys.random()
+    assert ours.spawn(2)[1].random() == numpys.spawn(2)[1].random()
 
 
 def test_scene_seven_is_the_same_alone_in_a_batch_and_at_another_resolution():

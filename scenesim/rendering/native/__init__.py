@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -80,9 +81,7 @@ def batches(
     """Yield buffers of records, the number in them, and whether that is the last batch."""
     width, height = camera.resolution
     records = _record_buffers(max(BATCH, width * height // 8))
-    offset = (0.0, 0.0, 0.0)
-    if eye is not None:
-        offset = tuple(camera.pixels_from_world[:, :3] @ (eye - camera.position))
+    offset = (0.0, 0.0, 0.0) if eye is None else _offset(camera, eye.tobytes())
     target = (*records, width, height, offset)
     count = 0
     origin = camera.position if eye is None else eye
@@ -95,6 +94,13 @@ def batches(
             yield records, count, False
             count, resume = record(arrays, matrix, first_id, target, 0, resume)
     yield records, count, True
+
+
+@lru_cache(maxsize=64)  # every scene of a study asks for the same
+def _offset(camera: Camera, packed_eye: bytes) -> tuple[float, ...]:
+    """Another eye's place, in the camera's homogeneous pixels."""
+    step = np.frombuffer(packed_eye) - camera.position
+    return tuple((camera.pixels_from_world[:, :3] @ step).tolist())
 
 
 def _plan(
