@@ -70,12 +70,15 @@ def stored_run(checkout, folder, scenes):
         return 1e3 * command(*arguments, cwd=folder, env={"PYTHONPATH": checkout})[1]
 
 
-def stored_scenes(checkouts, folder):
-    """Return what a scene adds to each checkout's stored run, in CPU ms."""
+def stored_scenes(checkouts, folder, turns=5):
+    """Return what a scene adds to each checkout's stored run, in CPU ms. They too take turns."""
     for path in checkouts:
         stored_run(path, folder, 10)  # which compiles whatever is left
-    few, many = ([stored_run(path, folder, n) for path in checkouts] for n in (FEW, MANY))
-    return [(long - short) / (MANY - FEW) for short, long in zip(few, many, strict=True)]
+    added = [[] for _ in checkouts]
+    for _ in range(turns):
+        for path, own in zip(checkouts, added, strict=True):
+            own.append(stored_run(path, folder, MANY) - stored_run(path, folder, FEW))
+    return [statistics.median(own) / (MANY - FEW) for own in added]
 
 
 def main():
