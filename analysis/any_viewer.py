@@ -1,4 +1,4 @@
-"""Six set-ups that have no closed form: python analysis/any_viewer.py [SCENES]
+"""Seven set-ups that have no closed form: python analysis/any_viewer.py [SCENES]
 
 Each is run, and judged against its own theory and against a density that is 10% off.
 """
@@ -25,6 +25,7 @@ def set_ups(mesh):
         "toe-in eyes": ({}, {"eyes": "toe-in", "convergence": 1.5}, USUAL | {"disparity": {}}),
         "an oblique box": (BOX, {"position": [-1.5, -0.3, 0], "look_at": [0, 0, 2]}, USUAL),
         "clumps": ({"clumps": {"size": 10, "spread": 0.2}}, {}, USUAL),
+        "opaque clumps": ({"clumps": {"size": 100, "spread": 0.2}}, {}, USUAL),
         "mesh grains": (grain | {"orientation": "planophile"}, {}, USUAL),
         "a fisheye": (
             BOX | {"depth": [0.3, 2]},

@@ -88,7 +88,7 @@ class Ordering(EpipolarMeasure):
             return stack([_reversed(setup, region, each, nodes) for each in separations.tolist()])
 
         def theory() -> Prediction:
-            quick = chances(128)
+            quick = chances(256)
             if np.isnan(quick.value).all():
                 raise NoTheory("the region holds no pairs")
             is_rough = np.nansum(quick.accuracy * (quick.value > 0)) > ROUGH * np.nansum(
@@ -141,4 +141,4 @@ def _reversed(setup: Setup, region: Region | None, separation: float, nodes: int
         rays = rays_of(lines, rows, [firsts, seconds])
         return float(two_points.both_seen(draw, right, rays, left, apart).mean())
 
-    return integrate(world, tally, nodes, 64).predict()
+    return integrate(world, tally, nodes, 32).predict()

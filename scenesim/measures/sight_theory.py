@@ -68,6 +68,11 @@ class SightTheory:
     def _mask(self) -> Bools:
         return _require_pixels(self.setup.mask(self.region))
 
+    @property
+    def _samples(self) -> int:
+        """For each ray that is followed to where it stops. Clumps vary more than lone objects."""
+        return 256 if any(cloud.clumps for cloud in self._world.clouds) else 128
+
     def _pixels(self, draw: Draw, mask: Bools | None = None) -> Ints:
         rows, columns = draw.pick(self._mask if mask is None else mask)
         return np.column_stack([columns, rows])
@@ -119,9 +124,8 @@ class SightTheory:
         chords = (cloud.chord(*self._many_rays) for cloud in world.clouds)
         lengths = np.sum([(np.minimum(far, limits) - near).clip(0) for near, far in chords], axis=0)
         nodes = 1024 * (2 if lengths.mean() < lengths.max() / 2 else 1)
-        samples = 256 if any(cloud.clumps for cloud in world.clouds) else 128
         # This is the largest integral, and would take most of the time among heavy clumps.
-        integral = integrate(world, tally, nodes, samples, slowest=2.5)
+        integral = integrate(world, tally, nodes, self._samples, slowest=2.5)
         return self._conditional(integral, quantity, edges)
 
     def out_of_view(self, edges: Floats) -> Prediction:
@@ -140,7 +144,7 @@ class SightTheory:
         return self._conditional(self._over_surfaces(tally), DEPTH, edges)
 
     def _over_surfaces(self, tally: Callable[[Draw], Floats]) -> Integral:
-        return integrate(self._world, tally, 512, 128, fewest=256)
+        return integrate(self._world, tally, 512, self._samples, fewest=256)
 
     def _conditional(self, integral: Integral, quantity: Quantity, edges: Floats) -> Prediction:
         """The first chance of `_by_class` over the second, without the class of no value."""

@@ -60,7 +60,7 @@ def test_a_box_limits_centres():
 @pytest.mark.parametrize(("size", "spread"), [(20, 0.05), (4, 0.01)])
 def test_clumps_have_nilsons_index(size, spread):
     world = world_of(attenuation=0.07, depth=(1, 31), clumps={"size": size, "spread": spread})
-    near, far = (clear(world, EYE, z * AHEAD) for z in (2, 30))  # so the faces cancel
+    near, far = (clear(world, EYE, z * AHEAD, 2**14) for z in (2, 30))  # so the faces cancel
     index = theory.clumping_index(radius=0.04, children=size, spread=spread)
     error = near.accuracy / near.value + far.accuracy / far.value
     assert abs(np.log(near.value / far.value) - 0.07 * 28 * index) < error < 0.01
@@ -69,6 +69,21 @@ def test_clumps_have_nilsons_index(size, spread):
 def test_clumps_lose_their_children_outside_the_slab():
     world = world_of(clumps={"size": 20, "spread": 0.05})
     covers(clear(world, EYE, FAR * AHEAD, 2**14), escape_from_clumps(0.04, 20, 0.05), 0.01)
+
+
+@pytest.mark.parametrize(("size", "spread"), [(500, 0.1), (300, 0.02)])
+def test_opaque_clumps_hide_rays_and_disks_by_the_exact_law(size, spread):
+    """A facing disk hides part of a target as a disk with both their radii hides its centre."""
+    world = world_of(attenuation=7, depth=(1, 4), clumps={"size": size, "spread": spread})
+    ray = clear(world, EYE, FAR * AHEAD)
+    covers(ray, escape_from_clumps(0.04, size, spread) ** 10, 0.05)
+
+    def tally(draw):  # from so far off that the cone is a cylinder
+        depths, radii = np.array([1e4 + 5]), np.array([0.04])
+        return draw.disks(-1e4 * AHEAD, np.eye(3), np.zeros((1, 2)), depths, radii)
+
+    exact = escape_from_clumps(0.08, size, spread) ** (10 * 2**2)
+    covers(integrate(world, tally, 1, 2048).predict(), exact, 0.1)
 
 
 def test_spheres_are_shells():

@@ -11,6 +11,15 @@ import numpy as np
 
 from scenesim.jit import inline, kernel
 from scenesim.theory.medium import Floats
+from scenesim.theory.sight_lines.clump_kernels import (
+    UNBEGUN,
+    any_axes,
+    any_size,
+    find_parent,
+    largest_crowd,
+    next_sibling,
+    stands_for,
+)
 from scenesim.theory.sight_lines.grain_kernels import (
     ALONG,
     AZIMUTH,
@@ -20,13 +29,11 @@ from scenesim.theory.sight_lines.grain_kernels import (
     SIZE,
     SPIN,
     TILT,
-    add_siblings,
     clip,
     leaf_range,
     off_line,
     orient,
     relative_density,
-    sibling_marks,
     skip,
     turn,
 )
@@ -56,6 +63,7 @@ _ANGLES = 2 * np.pi * np.arange(SIDES) / SIDES
 CIRCLE = STRETCH * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 CORNERS = np.array([(0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5), (0.5, -0.5)])
 AT_EYE = 1e-9  # the least depth, in metres
+BESIDE = 1 / 8  # what a child adds to the crowd until the centre is hidden: such clumps count most
 
 
 @inline
@@ -186,7 +194,6 @@ def count_intruders(
     net: Words,
     shifts: Words,
     counter: Counter,
-    centres: Floats,
     numbers: Floats,
 ) -> None:
     """Add the mean numbers of such units to `numbers` (rays, depths, radii).
@@ -215,19 +222,27 @@ def count_intruders(
         centre = plus(base, heading, low + (high - low) * point[ALONG])
         weight = cloud.peak * relative_density(cloud, centre) * tube_area * (high - low) / samples
         axes = orient(cloud, point[TILT], point[AZIMUTH], point[SPIN])
-        centres[0, 0], centres[0, 1], centres[0, 2] = centre
-        children, namings = 1, 0
+        parent, progress, most = centre, UNBEGUN, math.inf
         if cloud.children:
-            children = add_siblings(cloud, centres, point, eye, rays[ray], margin, counter)
+            parent, factor = find_parent(cloud, centre, heading, point)
+            weight, most = weight * factor, largest_crowd(counter)
+        namings, crowd = 0, 0.0
         gaps[:] = np.inf
-        for child in range(children):
-            offset = plus(vector(centres[child]), origin, -1.0)
-            if child:
-                size, axes = sibling_marks(cloud, counter)
-                aside = off_line(offset, (0.0, 0.0, 0.0), heading)
-                if aside > (widest + reach * size) ** 2 or not first < dot(offset, heading) < last:
+        while crowd <= most:
+            if namings:
+                is_another, centre, progress = next_sibling(
+                    cloud, parent, eye, rays[ray], margin, progress, counter
+                )
+                if not is_another:
+                    break
+                size = any_size(cloud, counter)
+                aside = off_line(centre, origin, heading)
+                ahead = dot(plus(centre, origin, -1.0), heading)
+                if aside > (widest + reach * size) ** 2 or not first < ahead < last:
                     continue
+                axes = any_axes(cloud, counter)
             namings += 1
+            offset = plus(centre, origin, -1.0)
             middle = inward(view, offset)
             a, b = times(inward(view, axes[0]), size), times(inward(view, axes[1]), size)
             if cloud.kind in (DISK, SQUARE):
@@ -240,9 +255,15 @@ def count_intruders(
                 seen = a, b, times(inward(view, axes[2]), size)
                 axis = times(inward(axes, offset), -1 / size), inward(axes, heading)
                 _look_at_mesh(cloud, middle, seen, axis, size, widest, depths, gaps, corners, cut)
+            if not cloud.children:
+                break
+            crowd += 1.0 if gaps[-1] == 0 else BESIDE
+        if crowd > most:
+            continue
+        weight *= stands_for(crowd) / namings
         for level in range(len(depths)):
             squared = gaps[level] * depths[level] ** 2
             if 0 < squared < widest**2:
                 for column in range(len(radii)):
                     if squared < radii[column] ** 2:
-                        numbers[ray, level, column] += weight / namings
+                        numbers[ray, level, column] += weight

@@ -230,7 +230,7 @@ class Draw:
                 levels,
                 np.array(radii, float),
                 4 * self.samples,
-                *self._supplies(cloud, 4 * self.samples * len(rays)),
+                *self._supplies(4 * self.samples * len(rays)),
                 numbers,
             )
         classes = np.searchsorted(levels / levels[-1], centre.first[..., 0])
@@ -297,21 +297,19 @@ class Draw:
         )
         own_starts = np.ascontiguousarray(cloud.locate(starts))
         own_steps = np.ascontiguousarray(np.vecdot(cloud.pose[..., :3, :3], steps[..., None, :]))
-        supplies = self._supplies(cloud, math.prod(shape))
+        supplies = self._supplies(math.prod(shape))
         sample_units(
             cloud.packed, own_starts, own_steps, groups, at_end, favour_rims, *supplies, *units
         )
         return units
 
     def _supplies(
-        self, cloud: Cloud, points: int
-    ) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint64], Floats]:
-        """The numbers that a kernel samples by, and room for the centres of a clump."""
-        children = cloud.packed.children
-        centres = np.empty((int(children + 10 * math.sqrt(children)) + 30, 3))
+        self, points: int
+    ) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint64]]:
+        """The numbers that a kernel samples by."""
         counter = self._rng.integers(2**64, size=1, dtype=np.uint64)
         net = _net(self.number)
-        return net, _shifts(self._rng, points, net.shape[1]), counter, centres
+        return net, _shifts(self._rng, points, net.shape[1]), counter
 
 
 def _shifts(rng: np.random.Generator, points: int, dimensions: int) -> NDArray[np.uint32]:

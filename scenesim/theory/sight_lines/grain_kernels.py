@@ -1,4 +1,4 @@
-"""One object of a cloud: how it is turned, where a segment crosses it, and its siblings."""
+"""One object of a cloud: how it is turned, and where a segment crosses it."""
 
 import math
 
@@ -6,18 +6,15 @@ from scenesim.jit import inline
 from scenesim.theory.medium import Floats
 from scenesim.theory.sight_lines.vector_kernels import (
     Axes,
-    Counter,
     Vector,
     axes_about,
     choose,
     cross,
     dot,
-    normals,
     on_circle,
     outward,
     plus,
     times,
-    uniform,
     vector,
 )
 from scenesim.theory.sight_lines.world import DISK, MESH, SPHERE, Packed
@@ -154,75 +151,3 @@ def off_line(point: Vector, start: Vector, step: Vector) -> float:
     """The squared distance from a point to a line."""
     moment = cross(plus(point, start, -1.0), step)
     return dot(moment, moment) / dot(step, step)
-
-
-@inline
-def _tube_ceiling(
-    cloud: Packed, parent: Vector, start: Vector, step: Vector, radius: float
-) -> float:
-    """A clump's greatest density within a radius of a line, as a share of its peak."""
-    gap = max(math.sqrt(off_line(parent, start, step)) - radius, 0.0)
-    return math.exp(-((gap / cloud.spread) ** 2) / 2)
-
-
-@inline
-def add_siblings(
-    cloud: Packed,
-    centres: Floats,
-    point: Floats,
-    starts: Floats,
-    steps: Floats,
-    radius: float,
-    counter: Counter,
-) -> int:
-    """Fill in the rest of the clump of `centres[0]`, and return the number of centres.
-
-    Given one child, a Thomas clump has its parent a Gaussian step away, and as many other children
-    as ever. Only those within a radius of some line are sure to be there.
-    """
-    x, y = normals(point[PARENT], point[PARENT + 1])
-    z, _ = normals(point[PARENT + 2], point[PARENT + 3])
-    parent = plus(vector(centres[0]), (x, y, z), cloud.spread)
-    in_tube = (radius / cloud.spread) ** 2 / 2  # the share of children, at the peak's density
-    by_tubes = in_tube * len(starts) < 1  # then it is quicker to draw within each line's tube
-    count = 1
-    for line in range(len(starts) if by_tubes else 1):
-        start, step = vector(starts[line]), vector(steps[line])
-        ceiling = _tube_ceiling(cloud, parent, start, step, radius) if by_tubes else 1.0
-        left = cloud.children * (in_tube * ceiling if by_tubes else 1.0)
-        while count < len(centres):
-            left += math.log(uniform(counter))  # the gaps of a Poisson process
-            if not left > 0:
-                break
-            z, _ = normals(uniform(counter), uniform(counter))
-            chance = 1.0
-            if by_tubes:
-                axes = axes_about(times(step, 1 / math.sqrt(dot(step, step))))
-                foot = plus(start, axes[2], dot(plus(parent, start, -1.0), axes[2]))
-                out, (x, y) = radius * math.sqrt(uniform(counter)), on_circle(uniform(counter))
-                beside = plus(foot, outward(axes, (x, y, 0.0)), out)
-                away = plus(beside, parent, -1.0)
-                chance = math.exp(-dot(away, away) / (2 * cloud.spread**2)) / ceiling
-                centre = plus(beside, axes[2], cloud.spread * z)
-                for earlier in range(line):
-                    if (
-                        off_line(centre, vector(starts[earlier]), vector(steps[earlier]))
-                        < radius**2
-                    ):
-                        chance = 0.0
-            else:
-                x, y = normals(uniform(counter), uniform(counter))
-                centre = plus(parent, (x, y, z), cloud.spread)
-            if holds(cloud.box, centre) and uniform(counter) < chance * relative_density(
-                cloud, centre
-            ):
-                centres[count, 0], centres[count, 1], centres[count, 2] = centre
-                count += 1
-    return count
-
-
-@inline
-def sibling_marks(cloud: Packed, counter: Counter) -> tuple[float, Axes]:
-    """The size and the axes of any object."""
-    size = cloud.sizes[choose(cloud.by_number, uniform(counter))]
-    return size, orient(cloud, uniform(counter), uniform(counter), uniform(counter))

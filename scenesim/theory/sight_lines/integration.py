@@ -75,17 +75,20 @@ def integrate(
     """Average a `tally`, which is itself a mean over the nodes of a draw.
 
     Each node gets `samples` units of each cloud. Both numbers are powers of two. Thick clutter gets
-    more samples, and clutter that is slow to test gets fewer nodes, down to `fewest`: enough fewer
-    to take at most `slowest` times as long as lone leaves. The result is always the same.
+    more samples. Clutter that is slow to test gets fewer if it is thin, and fewer nodes, down to
+    `fewest`: enough fewer to take at most `slowest` times as long as lone leaves. The result is
+    always the same.
     """
     if not world.clouds:
         raise NoTheory("the scene has no clutter")
-    more = _power_of_two(min(max(cloud.thickness for cloud in world.clouds) / THICK, 16))
     if (cost := sum(cloud.cost for cloud in world.clouds)) > COSTLIEST:
         raise NoTheory("the clumps hold too many objects, or too fine a mesh, for the theory")
     # Both the time and the error grow slowly with the cost, and past `slowest` the error alone.
-    slower = _power_of_two(max(cost**0.75 / 2, cost / slowest))
-    nodes, samples = max(nodes // (more * slower), min(nodes, fewest)), samples * more
+    slower = _power_of_two(max(cost**0.75 / 2, cost / slowest, 1))
+    thickness = max(cloud.thickness for cloud in world.clouds)
+    least = 1 / min(slower, 4) if nodes > fewest else 1  # samples are given up only for nodes
+    more = _power_of_two(np.clip(thickness / THICK, least, 16))
+    nodes, samples = max(int(nodes / (more * slower)), min(nodes, fewest)), int(samples * more)
 
     def run(count: int) -> Floats:
         return np.array([tally(Draw(world, number, nodes, count)) for number in range(REPEATS)])
@@ -114,5 +117,5 @@ def _as_points(points: ArrayLike, name: str) -> Floats:
     return array
 
 
-def _power_of_two(least: float) -> int:
-    return int(2 ** math.ceil(math.log2(max(least, 1))))
+def _power_of_two(least: float) -> float:
+    return 2.0 ** math.ceil(math.log2(least))

@@ -12,6 +12,15 @@ from numpy.typing import NDArray
 
 from scenesim.jit import inline, kernel
 from scenesim.theory.medium import Floats
+from scenesim.theory.sight_lines.clump_kernels import (
+    UNBEGUN,
+    any_axes,
+    any_size,
+    find_parent,
+    largest_crowd,
+    next_sibling,
+    stands_for,
+)
 from scenesim.theory.sight_lines.grain_kernels import (
     ALONG,
     AZIMUTH,
@@ -23,13 +32,11 @@ from scenesim.theory.sight_lines.grain_kernels import (
     SPIN,
     TILT,
     TRIANGLE,
-    add_siblings,
     clip,
     crossings,
     holds,
     orient,
     relative_density,
-    sibling_marks,
     turn,
 )
 from scenesim.theory.sight_lines.vector_kernels import (
@@ -93,7 +100,6 @@ def sample_units(
     net: Words,
     shifts: Words,
     counter: Counter,
-    centres: Floats,
     weights: Floats,
     firsts: Floats,
     same: Bools,
@@ -103,13 +109,13 @@ def sample_units(
     A unit stands for `weights` (bundles, samples) of them. `firsts` (bundles, samples, groups),
     which comes filled with inf, gets its first t on any segment of each group. `same` says if one
     object is first in the first two groups. With `at_end`, units are pierced at the end of
-    segment 0, and the weights are per unit of t.
+    segment 0, the weights are per unit of t, and a unit that meets the first group has none.
     """
     bundles, samples = weights.shape
     lines = starts.shape[1]
     point = np.empty(DIMENSIONS if cloud.children else PARENT)
     after, end = (1 - CONTACT, 1 + CONTACT) if at_end else (0.0, 1.0)
-    each = cloud.peak * cloud.area / samples
+    each, reach = cloud.peak * cloud.area / samples, cloud.reach * cloud.sizes[-1]
     for bundle, sample in np.ndindex(bundles, samples):
         fill_point(point, net, shifts, bundle * samples + sample)
         weight = each
@@ -135,18 +141,12 @@ def sample_units(
             continue
         centre = plus(base, step, t)
         weight *= length * showing * relative_density(cloud, centre)
-        centres[0, 0], centres[0, 1], centres[0, 2] = centre
-        children = 1
+        parent, progress, most = centre, UNBEGUN, math.inf
         if cloud.children:
-            reach = cloud.reach * cloud.sizes[-1]
-            children = add_siblings(
-                cloud, centres, point, starts[bundle], steps[bundle], reach, counter
-            )
-        namings, first_owner, second_owner = 0, -1, -2
-        for child in range(children):
-            if child:
-                centre = vector(centres[child])
-                size, axes = sibling_marks(cloud, counter)
+            parent, factor = find_parent(cloud, centre, times(step, 1 / length), point)
+            weight, most = weight * factor, largest_crowd(counter)
+        child, crowd, namings, first_owner, second_owner = 0, 0, 0, -1, -2
+        while True:
             scaled = times(axes[0], 1 / size), times(axes[1], 1 / size), times(axes[2], 1 / size)
             for other in range(lines):
                 start, step = vector(starts[bundle, other]), vector(steps[bundle, other])
@@ -159,14 +159,27 @@ def sample_units(
                     count, first = 1, min(first, t)
                 if other == 0 or not at_end:
                     namings += count
+                crowd += other == line and count > 0
                 group = groups[other]
-                if first < end and first < min(
-                    firsts[bundle, sample, group], after if at_end else end
-                ):
+                if first < min(firsts[bundle, sample, group], after if at_end else end):
                     firsts[bundle, sample, group] = first
                     first_owner = child if group == 0 else first_owner
                     second_owner = child if group == 1 else second_owner
-        weights[bundle, sample] = weight / namings
+                    if at_end and group == 0:
+                        weight = 0.0
+                        break
+            if crowd > most:
+                weight = 0.0
+            if not (cloud.children and weight):
+                break
+            is_another, centre, progress = next_sibling(
+                cloud, parent, starts[bundle], steps[bundle], reach, progress, counter
+            )
+            if not is_another:
+                break
+            child += 1
+            size, axes = any_size(cloud, counter), any_axes(cloud, counter)
+        weights[bundle, sample] = weight * stands_for(crowd) / namings
         same[bundle, sample] = first_owner == second_owner
 
 

@@ -43,7 +43,7 @@ def first_hidden(draw: Draw, eye: Floats, rays: Floats, other: Floats) -> Floats
     """
     total = np.zeros(len(rays))
     for case in _cases(draw, eye, rays, np.full(len(rays), -np.inf)):
-        second, both = _chances(draw, case, eye, rays, other, favour_rims=True).T
+        second, both = _chances(draw, case, eye, rays, other, draw.samples // 2, True).T
         total += second - both
     return total
 
@@ -57,7 +57,8 @@ def both_seen(draw: Draw, eye: Floats, rays: Floats, other: Floats, apart: Float
     total = np.zeros(len(rays))
     for case in _cases(draw, eye, rays, apart):
         on_surfaces = case._replace(weight=case.weight * (case.depths[:, 1] < FAR))
-        total += _chances(draw, on_surfaces, eye, rays, other, favour_rims=False)[:, 1]
+        # Few objects let lines by on both sides, so their rates need most of the samples.
+        total += _chances(draw, on_surfaces, eye, rays, other, 4 * draw.samples, False)[:, 1]
     return total
 
 
@@ -116,7 +117,13 @@ def _on_one_object(
 
 
 def _chances(
-    draw: Draw, case: _Case, eye: Floats, rays: Floats, other: Floats, favour_rims: bool
+    draw: Draw,
+    case: _Case,
+    eye: Floats,
+    rays: Floats,
+    other: Floats,
+    rate_samples: int,
+    favour_rims: bool,
 ) -> Floats:
     """The chance of a case with the second point not hidden, and with neither, (nodes, 2)."""
     chances, used = np.zeros((len(rays), 2)), case.weight > 0
@@ -134,7 +141,7 @@ def _chances(
         if cloud:
             order = [ray, 1 - ray, 2, 3]  # an object is placed at the end of the first segment
             lines = starts[:, order], steps[:, order], GROUPS
-            own = draw._sample(cloud, *lines, draw.samples // 2, True, favour_rims)
+            own = draw._sample(cloud, *lines, rate_samples, True, favour_rims)
             rates = np.maximum(own.weight.sum(axis=1, keepdims=True) - _met_up_to(own), 0)
             found *= rates / depths[:, ray, None]
     chances[used] = found

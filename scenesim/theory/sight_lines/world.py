@@ -15,6 +15,8 @@ Range = tuple[float, float]
 ENDLESS = (-math.inf, math.inf)
 DISK, SQUARE, SPHERE, MESH = range(4)
 NET_BITS = 14  # a Sobol net has 2 to this power points
+CROWD = 4  # children in the way, beyond which a clump is tested only now and then
+MOST_NEAR = 1000  # siblings to draw, beyond which those that miss a line take too long
 LEAF = 4  # triangles in the smallest box of a mesh, at most
 
 
@@ -35,6 +37,7 @@ class Packed(NamedTuple):
     by_tilt: Floats
     children: float  # 0 for Poisson centres
     spread: float
+    widening: float  # of the variance that parents are drawn with, across a line
     triangles: Floats  # (t, 3, 3)
     by_triangle: Floats
     bounds: Floats  # (nodes, 2, 3): node 1 holds all triangles, and node i has 2i and 2i + 1
@@ -71,6 +74,7 @@ class Cloud:
         sizes, numbers = np.array(sorted(self.sizes), float).T.copy()
         tilts, tilt_shares = np.array(self.inclinations or np.zeros((0, 2)), float).T
         children, spread = self.clumps or (0, 0)
+        mean_area = float(area * numbers @ sizes**2)
         return Packed(
             kind=kind,
             box=np.array(self.box, float).T.copy(),
@@ -79,13 +83,14 @@ class Cloud:
             sizes=sizes,
             by_number=cumulative(numbers),
             by_area=cumulative(numbers * sizes**2),
-            area=float(area * numbers @ sizes**2),
+            area=mean_area,
             reach=float(reach),
             axis=np.array(self.axis, float),
             tilts=np.cos(tilts),
             by_tilt=cumulative(tilt_shares),
             children=float(children),
             spread=float(spread),
+            widening=self._widening(mean_area),
             triangles=triangles,
             by_triangle=cumulative(areas),
             bounds=bounds,
@@ -98,16 +103,33 @@ class Cloud:
 
     @property
     def thickness(self) -> float:
-        """About the most objects that a line meets as it crosses the box."""
-        return self.density * self.packed.area * (self.box[2][1] - self.box[2][0])
+        """About the most objects, or whole clumps, that a line meets as it crosses the box."""
+        objects = self.density * self.packed.area * (self.box[2][1] - self.box[2][0])
+        return objects / math.sqrt(1 + self._opacity(self.packed.area))
 
     @property
     def cost(self) -> float:
         """About how long one of its units takes to test, where a lone leaf takes 1."""
         objects = 1.0
-        if self.clumps:  # only the siblings near a line are drawn
-            objects = 2 + self.clumps[0] * min(1, (self.reach / self.clumps[1]) ** 2) / 3
+        if self.clumps:  # only the siblings near a line are drawn, and few beyond a crowd
+            near = self.clumps[0] * min(1, (self.reach / self.clumps[1]) ** 2) / 3
+            if near > MOST_NEAR:
+                return math.inf
+            for_crowd = CROWD * 4 * math.pi * self.reach**2 / self.packed.area
+            objects = 2 + for_crowd * math.log1p(near / for_crowd)
         return objects * math.pow(max(1, len(self.packed.triangles)), 0.4)
+
+    def _opacity(self, area: float) -> float:
+        """About how many of its children a line through the middle of a clump meets."""
+        children, spread = self.clumps or (0, 0)
+        return children * area / (4 * math.pi * spread**2 + area)
+
+    def _widening(self, area: float) -> float:
+        """It changes only the error. It helps where a clump is opaque, and wider than a child."""
+        opacity = self._opacity(area)
+        if not self.clumps or opacity < CROWD:
+            return 1.0
+        return 1 + (1 - opacity / self.clumps[0]) * math.log(opacity / CROWD) / 2
 
     def locate(self, points: Floats) -> Floats:
         """Return the points (..., k, 3) of a bundle in the cloud's own frame."""
