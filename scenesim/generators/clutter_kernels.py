@@ -6,6 +6,7 @@ from scenesim.geometry.arrays import Floats, Ints
 from scenesim.jit import inline, kernel
 from scenesim.jit.draws import bits_at
 
+# This one gives NumPy's very numbers. Numba's Poisson sampler does not.
 _standard_normal = inline(random_standard_normal)
 
 

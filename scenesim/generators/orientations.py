@@ -42,7 +42,8 @@ def draw_axes(
 def draw_normals(count: int, rng: np.random.Generator) -> Floats:
     """Return `rng.standard_normal(count)`, by Numba's build of the same sampler.
 
-    NumPy's branches on each number's sign, which no processor can foresee.
+    NumPy's branches on each number's sign, which no processor can foresee. With AVX-512, Numba's
+    has no such branch.
     """
     from scenesim.generators.clutter_kernels import fill_normals
     from scenesim.jit.draws import address_of

@@ -89,5 +89,6 @@ def _pixels_alone(scene: Scene, camera: Camera, ids: Ints32) -> Ints:
     boxes[:, OWNER] = np.searchsorted(ids, boxes[:, OWNER])
     order = np.argsort(boxes[:, OWNER], kind="stable")
     counts = np.zeros(len(ids), np.int64)
-    count_alone((forms[order], boxes[order]), *camera.resolution, counts)
+    memory = native.band_memory(camera.resolution[0])
+    count_alone((forms[order], boxes[order]), *camera.resolution, counts, memory)
     return counts

@@ -20,13 +20,13 @@ DRAW_RECORDS = """
 import pickle, sys
 import numpy as np
 from scenesim.jit import simd
-from scenesim.rendering.native import raster_kernels
+from scenesim.rendering.native import band_memory, raster_kernels
 
 results = []
 for shape, view, shadows in pickle.load(sys.stdin.buffer):
     depth, ids, hidden = (np.zeros(shape, dtype) for dtype in ("f4", "i4", bool))
-    raster_kernels.draw(*view, depth, ids, True, True)
-    raster_kernels.cast_shadows(*shadows, depth, ids, False, hidden)
+    raster_kernels.draw(*view, depth, ids, True, True, band_memory(shape[1]))
+    raster_kernels.cast_shadows(*shadows, depth, ids, False, hidden, band_memory(shape[1]))
     results.append((depth, ids, hidden))
 pickle.dump((simd.NATIVE_BITS, results), sys.stdout.buffer)
 """

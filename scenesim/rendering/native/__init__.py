@@ -22,7 +22,7 @@ from scenesim.geometry import (
 from scenesim.geometry.arrays import Bools, Floats, Floats32, Ints, Ints32
 from scenesim.jit import buffers
 from scenesim.rendering.native import culling, raster_kernels, setup_kernels
-from scenesim.rendering.native.block_kernels import ROWS
+from scenesim.rendering.native.block_kernels import BLOCK, LANES, ROWS, STRIPS
 from scenesim.rendering.native.culling import Chosen
 
 BATCH = 1 << 18  # records; larger images take more, since each batch goes over the whole image
@@ -34,8 +34,9 @@ def draw(scene: Scene, camera: Camera, depth: Floats32, ids: Ints32 | None) -> N
     """Fill `depth`, and `ids` if it is given, with what the camera sees."""
     first, culled = True, culling.worth_culling(scene, camera)
     chosen = culling.for_view(scene, culled, camera) if culled else {}
+    memory = band_memory(camera.resolution[0])
     for records, count, last in batches(scene, camera, None, chosen):
-        raster_kernels.draw(records, count, depth, ids, first, last)
+        raster_kernels.draw(records, count, depth, ids, first, last, memory)
         first = False
 
 
@@ -52,8 +53,9 @@ def cast_shadows(
         chosen, hidden = culling.for_shadows(scene, culled, camera, images, eye, at_infinity)
     else:
         hidden = buffers.zeros(camera.shape, np.bool_)
+    memory = band_memory(camera.resolution[0])
     for records, count, _ in batches(scene, camera, eye, chosen):
-        raster_kernels.cast_shadows(records, count, *images, at_infinity, hidden)
+        raster_kernels.cast_shadows(records, count, *images, at_infinity, hidden, memory)
     return hidden
 
 
@@ -63,10 +65,11 @@ def shadow_planes(scene: Scene, camera: Camera, depths: Floats, eye: Floats) -> 
         planes = (plane_images(depth, camera.shape) for depth in depths)
         return np.array([cast_shadows(scene, camera, plane, eye, True) for plane in planes])
     hidden = buffers.zeros((len(depths), *camera.shape), np.bool_)
+    memory = band_memory(camera.resolution[0])
     for records, count, _ in batches(scene, camera, eye, {}):
         for depth, marks in zip(depths, hidden, strict=True):
             band = plane_images(depth, (ROWS, camera.shape[1]))
-            raster_kernels.cast_shadows(records, count, *band, True, marks)
+            raster_kernels.cast_shadows(records, count, *band, True, marks, memory)
     return hidden
 
 
@@ -144,6 +147,20 @@ def _pixels_from_copies(matrix: Floats, shape: Instances, chosen: Ints) -> Float
 
 def _mesh_arrays(mesh: Mesh) -> tuple[Any, ...]:
     return mesh.vertices, mesh.faces, mesh.parts, mesh.part_count, mesh.bounding_box
+
+
+def band_memory(width: int) -> raster_kernels.BandMemory:
+    """Return this thread's memory for a band, which a kernel would be slow to compile code for.
+
+    Rows start an odd number of cache lines apart, with room to spill into.
+    """
+    if getattr(_thread, "width", 0) != width:
+        stride = 16 * ((width + 31) // 16 | 1)
+        inverse, owners = buffers.aligned((2, ROWS, stride), np.float32)
+        lows, highs = np.empty((2, stride // BLOCK * STRIPS + LANES), np.float32)
+        _thread.width, _thread.band = width, (inverse, owners.view(np.int32), lows, highs)
+    memory: raster_kernels.BandMemory = _thread.band
+    return memory
 
 
 def _record_buffers(capacity: int) -> tuple[Floats32, Ints32]:

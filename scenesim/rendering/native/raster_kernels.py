@@ -26,10 +26,11 @@ from scenesim.rendering.native.band_kernels import (
     SHADOWS,
     draw_band,
 )
-from scenesim.rendering.native.block_kernels import BLOCK, LANES, ROWS, STRIPS, Band, block_at
+from scenesim.rendering.native.block_kernels import BLOCK, LANES, ROWS, Band, block_at
 from scenesim.rendering.native.outline_kernels import FAR
 from scenesim.rendering.native.setup_kernels import BOTTOM, LEFT, OWNER, RIGHT, TOP
 
+BandMemory = tuple[Floats32, Ints32, Floats32, Floats32]  # for as many columns as the image has
 AHEAD = 1024  # pixels to fetch before they are written
 
 
@@ -54,16 +55,15 @@ def _sort_into_bands(boxes: Ints32, count: int, height: int) -> tuple[Ints, Ints
 
 
 @kernel
-def _new_band(width: int) -> Band:
-    """An empty band. Rows start an odd number of cache lines apart, with room to spill into."""
-    stride = 16 * ((width + 31) // 16 | 1)
-    memory = np.zeros(2 * ROWS * stride + 16, np.float32)
-    skip = np.int64(-memory.ctypes.data & 63) // 4
-    planes = memory[skip : skip + 2 * ROWS * stride].reshape(2, ROWS, stride)
-    owners = planes[1].view(np.int32)
-    owners.fill(NOTHING)
-    ranges = np.zeros((2, stride // BLOCK * STRIPS + LANES), np.float32)
-    return Band(planes[0], owners, ranges[0], ranges[1])
+def _new_band(memory: BandMemory) -> Band:
+    """An empty band."""
+    band = Band(*memory)
+    for row in range(ROWS):
+        for column in range(band.inverse.shape[1]):
+            band.inverse[row, column], band.owners[row, column] = 0, NOTHING
+    for block in range(len(band.lows)):
+        band.lows[block] = band.highs[block] = 0
+    return band
 
 
 @inline
@@ -129,16 +129,22 @@ def _empty_band(job: int, images: Any, top: int, invert: bool, band: Band) -> No
 
 @kernel
 def draw(
-    records: Any, count: int, depth: Floats32, ids: Ints32 | None, first: bool, last: bool
+    records: Any,
+    count: int,
+    depth: Floats32,
+    ids: Ints32 | None,
+    first: bool,
+    last: bool,
+    memory: BandMemory,
 ) -> None:
     """Draw one batch of records. Between the first batch and the last, `depth` holds 1/z."""
     if ids is None:  # decided while compiling; the stand-in for ids is never touched
         job, images = DEPTH, (depth, depth.view(np.int32))
     else:
         job, images = DEPTH_AND_IDS, (depth, ids)
-    height, width = depth.shape
+    height = len(depth)
     ends, entries = _sort_into_bands(records[1], count, height)
-    band = _new_band(width)
+    band = _new_band(memory)
     for number, top in enumerate(range(0, height, ROWS)):
         own = entries[ends[number] : ends[number + 1]]
         if first or last or len(own):
@@ -150,7 +156,13 @@ def draw(
 
 @kernel
 def cast_shadows(
-    records: Any, count: int, depth: Floats32, ids: Ints32, at_infinity: bool, hidden: Bools
+    records: Any,
+    count: int,
+    depth: Floats32,
+    ids: Ints32,
+    at_infinity: bool,
+    hidden: Bools,
+    memory: BandMemory,
 ) -> None:
     """Mark the pixels whose points one batch of records hides from the other eye.
 
@@ -159,7 +171,7 @@ def cast_shadows(
     """
     height, width = hidden.shape
     ends, entries = _sort_into_bands(records[1], count, height)
-    band, escaped, last_read = _new_band(width), np.float32(0 if at_infinity else np.nan), -1
+    band, escaped, last_read = _new_band(memory), np.float32(0 if at_infinity else np.nan), -1
     for number, top in enumerate(range(0, height, ROWS)):
         own, source = entries[ends[number] : ends[number + 1]], top % len(depth)
         if len(own):
@@ -176,11 +188,11 @@ def cast_shadows(
 
 
 @kernel
-def count_alone(records: Any, width: int, height: int, counts: Ints) -> None:
+def count_alone(records: Any, width: int, height: int, counts: Ints, memory: BandMemory) -> None:
     """Add the pixels that each owner would cover alone. Its records must follow one another."""
     boxes = records[1]
     ends, entries = _sort_into_bands(boxes, len(boxes), height)
-    band = _new_band(width)
+    band = _new_band(memory)
     itself = _row_of((band.inverse, band.owners), 0)
     for number, top in enumerate(range(0, height, ROWS)):
         stop, end = ends[number], ends[number + 1]
