@@ -23,15 +23,19 @@ def run(env):
         return command("run", "small-squares", cwd=folder, env=env)[:2]
 
 
-def main(repeats=5):
+def first_use(env):
+    shutil.rmtree(env["NUMBA_CACHE_DIR"], ignore_errors=True)
+    return run(env)
+
+
+def main(first_turns=3, later_turns=9):
     checkouts = {"this": Path(__file__).parent.parent}
     if other := os.environ.get("SCENESIM_OTHER"):
         checkouts["other"] = Path(other).resolve()
     heading("`scenesim run small-squares`", "checkout", "use", "wall (s)", "CPU (s)")
     with tempfile.TemporaryDirectory() as folder:
-        installed = {name: install(path, Path(folder, name)) for name, path in checkouts.items()}
-        for name, env in installed.items():
-            row(name, "first", *run(env))
-        turns = [list(map(run, installed.values())) for _ in range(repeats)]
-    for name, times in zip(checkouts, zip(*turns, strict=True), strict=True):
-        row(name, "later", *map(statistics.median, zip(*times, strict=True)))
+        installed = [install(path, Path(folder, name)) for name, path in checkouts.items()]
+        for use, time, count in ("first", first_use, first_turns), ("later", run, later_turns):
+            turns = [list(map(time, installed)) for _ in range(count)]
+            for name, times in zip(checkouts, zip(*turns, strict=True), strict=True):
+                row(name, use, *map(statistics.median, zip(*times, strict=True)))

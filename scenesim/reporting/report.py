@@ -24,12 +24,29 @@ from scenesim.reporting.stimuli import plot_stimuli
 from scenesim.reporting.style import FigureFiles, as_files, formats_to_save, save_figure
 from scenesim.runs.folder import REPORT
 from scenesim.runs.second_process import SecondProcess
+from scenesim.runs.stored import StoredRun
 from scenesim.studies.study import Study
+
+SCENE = "figures/scene"
+
+
+def draw_scene(
+    folder: Path, run: StoredRun, figure_format: FigureFormat, study: Study | None
+) -> FigureFiles | InputError:
+    """Return the figure of the first scene, or why it cannot be drawn."""
+    formats = formats_to_save(OutputFolder(folder, REPORT), SCENE, figure_format)
+    try:
+        first = study.trial(0) if study else run.first_trial()
+        drawn = study or run.study
+        return as_files(plot_stimuli(drawn) or plot_skies(drawn) or plot_scene(first), formats)
+    except InputError as error:
+        return error
 
 
 def write_report(
     folder: Path,
     comparison: Comparison,
+    first_scene: FigureFiles | InputError,
     figure_format: FigureFormat,
     second: SecondProcess,
     study: Study | None = None,
@@ -51,13 +68,11 @@ def write_report(
                 formats = formats_to_save(output, f"figures/{name}", figure_format)
                 offered[name] = second.offer(partial(_draw_table, table, labels, formats))
         _write_numbers(comparison, output)
-        try:
-            first = study.trial(0) if study else comparison.run.first_trial()
-            drawn = study or comparison.run.study
-            figure = plot_stimuli(drawn) or plot_skies(drawn) or plot_scene(first)
-            scene, no_scene = embed("scene", figure), ""
-        except InputError as error:
-            scene, no_scene = None, str(error)
+        if isinstance(first_scene, InputError):
+            scene, no_scene = None, str(first_scene)
+        else:
+            first_scene.write(output, SCENE)
+            scene, no_scene = _picture(first_scene), ""
         error_maps = _error_maps(comparison, study or comparison.run.study, folder, embed)
         overviews = [
             embed(f"{kind}.algorithms", plot_algorithms(comparison, names))

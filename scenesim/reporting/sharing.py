@@ -1,6 +1,7 @@
 """A report's work, shared with a second process. Importing this loads no large library.
 
-While this process imports Matplotlib, the second compares the results with theory. Then both draw.
+While this process imports Matplotlib and draws the scene, the second compares the results with
+theory. Then both draw the tables.
 """
 
 import sys
@@ -51,13 +52,14 @@ def make_report(
     judged = second.offer(partial(_judge, results))
 
     from scenesim.comparison.compare import Comparison
-    from scenesim.reporting.report import write_report
+    from scenesim.reporting.report import draw_scene, write_report
     from scenesim.reporting.terminal import print_verdicts
     from scenesim.runs.stored import StoredRun
 
     run = StoredRun(results)
+    scene = draw_scene(folder, run, figure_format, study)
     comparison = Comparison(run, run.study, *judged())
-    write_report(folder, comparison, figure_format, second, study)
+    write_report(folder, comparison, scene, figure_format, second, study)
     if shown:
         print_verdicts(comparison)
         print(f"Report: {folder / 'report.html'}")

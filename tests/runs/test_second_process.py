@@ -12,6 +12,7 @@ import pytest
 
 import scenesim as ss
 from scenesim import counting, rendering
+from scenesim.measures import gaps
 from scenesim.reporting.sharing import make_report, prepare_report
 from scenesim.runs.plan import Plan
 from scenesim.runs.rehearsal import rehearsal_of
@@ -121,3 +122,12 @@ def test_a_rehearsal_counts_without_rendering(monkeypatch):
     monkeypatch.setattr(rendering, "render", None)
     rehearse()
     assert set(shapes) == {(64, 64)}
+
+
+def test_a_rehearsal_compiles_no_check_that_the_clutter_does_not_need(monkeypatch):
+    checks = []
+    monkeypatch.setattr(gaps, "count_with_halved", lambda *arguments: checks.append(arguments))
+    rehearsal_of(Plan(load_study("large-disks", SMALL)))()
+    assert not checks
+    rehearsal_of(Plan(load_study("bare-tree", SMALL | {"measures.gaps": {}})))()
+    assert checks
