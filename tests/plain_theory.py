@@ -84,11 +84,10 @@ class Slab:
 
     def gap(self, z, ratio):
         rim = ratio * self.width / self.radius
-        swept = integral(lambda t: 1 + rim * t / z + (ratio * t / z) ** 2, NEAR, min(z, FAR))
-        # Objects centred behind the target poke through its centre, its rim and its face.
-        centre = 2 / 3 * self.radius * (self.shape == "sphere")
-        cap = centre + rim * np.pi * self.radius**2 / (2 * self.width) + ratio**2 * self.width / 2
-        return np.exp(-RATE * (swept + cap * (self.shape != "disk" and z < FAR)))
+        swept = integral(lambda t: rim * t / z + (ratio * t / z) ** 2, NEAR, min(z, FAR))
+        # Objects centred behind the target poke through its rim and its face.
+        cap = rim * np.pi * self.radius**2 / (2 * self.width) + ratio**2 * self.width / 2
+        return self.survival(z) * np.exp(-RATE * (swept + cap * (self.shape != "disk" and z < FAR)))
 
     def two_ray_outcomes(self, angle):
         """One object, two objects, one escape, two escapes."""

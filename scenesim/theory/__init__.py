@@ -9,9 +9,10 @@ arguments:
 - `radius` is that of the disk with the same mean silhouette.
 - `shape` is "disk" (facing the eye), "square" (oriented at random) or "sphere".
 
-For disks they are all exact. Squares and spheres extend in depth. `survival` and the densities
-allow for that, `gap_probability` does so to about 1%, and the rest ignore it. docs/theory.md gives
-the formulas, and describes `theory.image` and `theory.sight_lines`, which cover other scenes.
+For disks they are all exact. Squares and spheres extend in depth. All formulas allow for that in
+the number of objects that one ray meets, but the overlap of two rays is that of flat objects.
+docs/theory.md gives the formulas, and describes `theory.image` and `theory.sight_lines`, which
+cover other scenes.
 """
 
 from scenesim.theory import paper

@@ -142,6 +142,19 @@ def test_two_rays_among_disks():
     covers(found.predict(outcomes), theory.two_ray_outcomes(separation=0.01, **SLAB), 0.03)
 
 
+@pytest.mark.parametrize("shape", ["square", "sphere"])
+@pytest.mark.parametrize("depth", [(1, 4), (0, 3)])
+def test_the_closed_form_for_two_rays_allows_for_deep_objects(shape, depth):
+    slab = {"attenuation": 0.7, "depth": depth, "shape": shape}
+    z = np.array([1, 2, *(depth[1] + np.array([-0.1, 0, 1]))])
+    rays = np.array([(0, 0, 1), (0.01, 0, 1)])
+    world = World(ss.Clutter(equivalent_radius=0.2, **slab).clouds())
+    found = clear(world, EYE, z[:, None, None] * rays)
+    # Flat objects would be 3% to 10% off.
+    formula = theory.joint_depth(z, z, separation=0.01, radius=0.2, **slab)
+    np.testing.assert_allclose(formula, found.value, rtol=0.01)
+
+
 def test_a_mesh_of_a_square_gives_what_a_square_does():
     corners = np.array([(x, y, 0) for x, y in product((-0.5, 0.5), repeat=2)])
 

@@ -100,6 +100,27 @@ def test_joint_depth_runs_from_one_ray_to_independent_rays():
     assert first_order == pytest.approx(exact, rel=1e-4)
 
 
+@pytest.mark.parametrize("shape", ["disk", "square", "sphere"])
+@pytest.mark.parametrize("depth", [(1, 4), (0, 3), (0.1, 0.2)])
+def test_the_formulas_agree_on_what_one_ray_does(shape, depth):
+    slab = {"attenuation": 0.7, "depth": depth, "radius": 0.2, "shape": shape}
+    z = np.linspace(0.01, 4.5, 90)
+    alone = theory.survival(z, **slab)
+    assert_close(theory.gap_probability(z, 0, **slab), alone)
+    assert_close(theory.joint_depth(z, z, separation=0, **slab), alone)
+    assert_close(theory.seen_by_any(z, eyes=[0, 0], **slab), alone)
+    assert_close(theory.two_ray_outcomes(0, **slab).both_escape, theory.survival(np.inf, **slab))
+    middles = (np.arange(45_000) + 0.5) * 1e-4  # none is on a face, where the density jumps
+    stopped = theory.depth_density(middles, **slab).sum() * 1e-4
+    assert stopped == pytest.approx(1 - alone[-1], rel=1e-3)
+    # Two eyes are never less alike than independent ones, so no variance is negative.
+    for length in 0.01, 1, 500:
+        assert (theory.binocular(z, iod=length, **slab) >= alone - 1e-12).all()
+        variance = theory.sweep_variance(z, length=length, **slab)
+        assert (variance >= -1e-15).all()
+        assert (variance <= alone * (1 - alone) + 1e-12).all()
+
+
 def test_arguments_broadcast():
     grid = {"attenuation": [[0.2], [0.7]], "depth": (1, 4), "radius": [0.01, 0.02, 0.04]}
     table = theory.seen_by_any(3, eyes=EYES, **grid)

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scenesim import counting, theory
+from scenesim import counting
 from scenesim.geometry import Camera
 from scenesim.geometry.arrays import Floats, Floats32, Ints
+from scenesim.theory.axial.slab import Slab
 
 Shape = Literal["disk", "square"]
 LEVELS = 8  # depths at which a map is cut into nearer and deeper
@@ -110,16 +111,12 @@ class SizeTable:
     def _unshared(self) -> Floats:
         """Shape (radii, groups, separations)."""
         z, attenuation = self.sampling.levels[:, None, None], self.measured.attenuation[0]
-        both = theory.joint_depth(
-            z,
-            z,
-            separation=np.array(self.sampling.separations) / self.sampling.camera.fx,
-            attenuation=attenuation,
-            depth=self.sampling.span,
-            radius=np.exp(self._log_radii)[:, None],
-            shape=self.shape,
-        )
-        one = np.exp(-attenuation * (z - self.sampling.span[0]))
+        radii = np.exp(self._log_radii)[:, None]
+        # The span is that of seen surfaces, not of centres, so no object reaches through its faces.
+        slab = Slab.of(attenuation, self.sampling.span, radii, self.shape)
+        angles = np.array(self.sampling.separations) / self.sampling.camera.fx
+        one = np.exp(-slab.sharp_depth(z))
+        both = one * np.exp(-slab.lone(z, 0, angles))
         one, both = (_sum_groups(chance) * GROUPS / LEVELS for chance in (one, both))
         return np.moveaxis(_unshared(one, both), 0, 1)
 

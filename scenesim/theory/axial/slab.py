@@ -1,7 +1,6 @@
 """Visibility along the axis of one uniform slab. `scenesim.theory` explains the arguments."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, get_args
 
@@ -35,9 +34,24 @@ def _square_table() -> tuple[Floats, Floats]:
     return separations, missed[:, 0]
 
 
+@cache
+def _lead_table(shape: Shape) -> tuple[Floats, Floats]:
+    """Depths behind a face, and how much more of the slab a ray has met by then than if flat.
+
+    Both are in radii. It is linear between the depths, and constant beyond them.
+    """
+    offsets, shares = _unit(shape).offsets
+    met = np.maximum(offsets[:, None] - offsets, 0) @ shares[:, 0]
+    return offsets, met - np.maximum(offsets, 0)
+
+
 @dataclass(frozen=True)
 class Slab:
-    """The checked arguments of the plain functions, and the integrals that they share."""
+    """The checked arguments of the plain functions, and the integrals that they share.
+
+    The integrals take objects to be flat. `met` gives the flat slab that stands in for the real
+    one, and a formula must take all its terms from that, or they may contradict each other.
+    """
 
     attenuation: Floats
     near: Floats
@@ -81,19 +95,40 @@ class Slab:
         """The optical depth if each object lay at the depth of its centre."""
         return self.attenuation * (self.end(z) - self.near)
 
-    def _blurred(self, function: Callable[[Floats], Floats], z: Floats) -> Floats:
-        """Average a function of a centre's depth over the objects that are hit at z."""
-        offsets, shares = _unit(self.shape).offsets
-        pairs = zip(offsets, shares[:, 0], strict=True)
-        return np.asarray(sum(share * function(z - self.radius * u) for u, share in pairs))
+    def _reached(self, z: Floats | float) -> Floats:
+        """The depth by which a line meets as many flat objects as it meets real ones by z."""
+        at_near, at_far = (
+            np.interp((z - face) / self.radius, *_lead_table(self.shape))
+            for face in (self.near, self.far)
+        )
+        return np.asarray(np.clip(z, self.near, self.far) + self.radius * (at_near - at_far))
 
-    def survival(self, z: Floats) -> Floats:
-        behind_eye = self._blurred(self.sharp_depth, np.zeros(()))
-        return np.asarray(np.exp(behind_eye - self._blurred(self.sharp_depth, z)))
+    def met(self, z: Floats | float) -> "Slab":
+        """The objects that a ray meets between the eye and z, as a slab of flat ones."""
+        first = self._reached(0)
+        if self.shape == "sphere":
+            # Those around the eye are met from within, evenly enough, over one diameter.
+            first = self.near + (first - self.near) * np.maximum(1 - z / self.diameter, 0)
+        return replace(self, near=first, far=np.maximum(self._reached(z), first))
+
+    @property
+    def optical_depth(self) -> Floats:
+        """The mean number of objects that a ray meets from face to face."""
+        return self.attenuation * (self.far - self.near)
+
+    @property
+    def transmission(self) -> Floats:
+        return np.asarray(np.exp(-self.optical_depth))
 
     def density(self, z: Floats) -> Floats:
-        inside = self._blurred(lambda centre: 1.0 * (self.end(centre) == centre), z)
-        return self.attenuation * inside * self.survival(z)
+        offsets, shares = _unit(self.shape).offsets
+        inside = np.zeros(())
+        for offset, share in zip(offsets, shares[:, 0], strict=True):
+            centre = z - self.radius * offset
+            inside = inside + share * (self.end(centre) == centre)
+        if self.shape == "sphere":
+            inside = inside + (z < self.diameter) * (self._reached(0) - self.near) / self.diameter
+        return self.attenuation * inside * self.met(z).transmission
 
     def missed(self, separation: Floats) -> Floats:
         """1 - f: the share of one ray's objects that another, so far away, misses."""
@@ -128,7 +163,7 @@ class Slab:
         mean = rise / np.where(is_steady, 1, last - first)
         if is_steady.any():
             mean = np.where(is_steady, self.missed((first + last) / 2), mean)
-        return np.asarray(self.sharp_depth(z) * mean)
+        return np.asarray(self.sharp_depth(z) * np.minimum(mean, 1))
 
     def shared(self, z: Floats, baseline: ArrayLike) -> Floats:
         """Pc: the chance that one eye sees a point at z, given that the other does."""
@@ -162,7 +197,7 @@ def survival(
 
     Squares and spheres need `radius`, since they reach through the faces of the slab.
     """
-    return Slab.of(attenuation, depth, radius, shape).survival(as_depth(z))
+    return Slab.of(attenuation, depth, radius, shape).met(as_depth(z)).transmission
 
 
 def depth_density(
@@ -201,17 +236,17 @@ def gap_probability(
 ) -> Floats:
     """The chance that a facing disk of radius `ratio * radius` at depth z is wholly visible.
 
-    Exact for disks, where it is Eq 13. For squares and spheres it is good to about 1%.
+    Exact for disks, where it is Eq 13. For squares and spheres in the paper's slab, and a `ratio`
+    up to 2, it is good to about 1% at a radius of 0.04, and 7% at 0.2.
     """
     slab = Slab.of(attenuation, depth, radius, shape)
     z, ratio = as_depth(z), as_numbers(ratio, "ratio")
     rim = ratio * slab.width / slab.radius
-    exponent = slab.sharp_depth(z) + rim * slab.taper(z, 1) + ratio**2 * slab.taper(z, 2)
+    exponent = slab.met(z).optical_depth + rim * slab.taper(z, 1) + ratio**2 * slab.taper(z, 2)
     if shape != "disk":
-        # Objects centred behind the target poke through its centre, its rim and its face.
-        centre = 2 / 3 * slab.radius * (shape == "sphere")
-        leads = centre, np.pi * slab.radius**2 / (2 * slab.width), slab.width / 2
-        for weight, lead in zip((np.ones(()), rim, ratio**2), leads, strict=True):
+        # Objects centred behind the target poke through its rim and its face.
+        leads = np.pi * slab.radius**2 / (2 * slab.width), slab.width / 2
+        for weight, lead in zip((rim, ratio**2), leads, strict=True):
             exponent = exponent + weight * (slab.sharp_depth(z + lead) - slab.sharp_depth(z))
     return np.asarray(np.exp(-exponent))
 
@@ -229,12 +264,13 @@ def joint_depth(
     """The chance that one ray is clear up to z and another up to `z_other`.
 
     The rays leave one eye, `separation` apart on the plane z = 1. Differences along both axes give
-    the joint histogram, its diagonal included. Exact for disks; other shapes count as flat.
+    the joint histogram, its diagonal included.
     """
     slab = Slab.of(attenuation, depth, radius, shape)
     z, other = as_depth(z), as_depth(z_other, "z_other")
-    lone = slab.lone(np.minimum(z, other), 0, as_numbers(separation, "separation"))
-    return np.asarray(np.exp(-slab.sharp_depth(np.maximum(z, other)) - lone))
+    nearer, deeper = slab.met(np.minimum(z, other)), slab.met(np.maximum(z, other))
+    lone = nearer.lone(nearer.far, 0, as_numbers(separation, "separation"))
+    return np.asarray(np.exp(-deeper.optical_depth - lone))
 
 
 class Outcomes(NamedTuple):
@@ -259,7 +295,7 @@ def two_ray_outcomes(
     The result's fields sum to 1. One object stops both rays in `same`, and two objects stop them in
     `different`. The others are `one_escapes` and `both_escape`.
     """
-    slab = Slab.of(attenuation, depth, radius, shape)
+    slab = Slab.of(attenuation, depth, radius, shape).met(np.inf)
     angle = as_numbers(separation, "separation")
     # One object can stop both only until they part by its diameter, and while light is left.
     last = slab.end(slab.diameter / np.maximum(angle, 1e-30))
@@ -271,7 +307,7 @@ def two_ray_outcomes(
         return np.asarray(span * slab.attenuation * (1 - slab.missed(angle * z)) * clear)
 
     same = integrate(stopping_both, 48)
-    escape = np.exp(-slab.sharp_depth(slab.far))
+    escape = slab.transmission
     both = escape * np.exp(-slab.lone(slab.far, 0, angle))
     one = 2 * (escape - both)
     return Outcomes(same, np.maximum(1 - same - one - both, 0), one, both)
@@ -296,14 +332,15 @@ def visible_fraction_covariance(
     z, other = as_depth(z), as_depth(z_other, "z_other")
     if ((fov := as_numbers(fov_deg, "fov_deg", positive=True)) >= 180).any():
         raise InputError(f"fov_deg must be below 180, got {fov_deg!r}")
-    side, nearer = 2 * np.tan(np.radians(fov) / 2), np.minimum(z, other)
-    farthest = np.minimum(np.sqrt(2) * side, slab.diameter / np.maximum(slab.near, 1e-30))
-    depths = slab.sharp_depth(z) + slab.sharp_depth(other)
+    side = 2 * np.tan(np.radians(fov) / 2)
+    nearer, deeper = slab.met(np.minimum(z, other)), slab.met(np.maximum(z, other))
+    farthest = np.minimum(np.sqrt(2) * side, slab.diameter / np.maximum(nearer.near, 1e-30))
+    alone = nearer.transmission
 
     def from_pairs(u: Floats) -> Floats:
         h = farthest * u**2
         pairs = 4 * np.pi * u * farthest * h * (1 - leaves.uncovered("square", h / side))
-        joint = np.exp(slab.sharp_depth(nearer) - depths - slab.lone(nearer, 0, h))
-        return np.asarray(pairs / side**2 * (joint - np.exp(-depths)))
+        excess = np.exp(-nearer.lone(nearer.far, 0, h)) - alone
+        return np.asarray(pairs / side**2 * excess)
 
-    return integrate(from_pairs, 64)
+    return np.asarray(deeper.transmission * integrate(from_pairs, 64))

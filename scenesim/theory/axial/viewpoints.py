@@ -27,7 +27,8 @@ def binocular(
 
     `iod` is the distance between the eyes.
     """
-    return Slab.of(attenuation, depth, radius, shape).shared(as_depth(z), as_numbers(iod, "iod"))
+    slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
+    return slab.met(z).shared(z, as_numbers(iod, "iod"))
 
 
 def binocular_power(
@@ -66,9 +67,10 @@ def seen_by_all(
     `eyes` lists their positions along a line that is square to the axis.
     """
     slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
-    chance = slab.survival(z)
+    met = slab.met(z)
+    chance = met.transmission
     for step in np.diff(_in_order(eyes)):
-        chance = chance * slab.shared(z, step)
+        chance = chance * met.shared(z, step)
     return chance
 
 
@@ -86,11 +88,12 @@ def seen_by_any(
     `eyes` lists their positions along a line that is square to the axis.
     """
     slab, z, places = Slab.of(attenuation, depth, radius, shape), as_depth(z), _in_order(eyes)
-    alone = slab.survival(z)
+    met = slab.met(z)
+    alone = met.transmission
     places = places.reshape(-1, *[1] * alone.ndim)
     return at_least_one(
         np.broadcast_to(alone, (len(places), *alone.shape)),
-        lambda eye, others: slab.shared(z, places[eye] - places[others]),
+        lambda eye, others: met.shared(z, places[eye] - places[others]),
     )
 
 
@@ -105,7 +108,8 @@ def seen_through_sweep(
 ) -> Floats:
     """The chance that a point at depth z stays visible while the eye moves sideways by `length`."""
     slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
-    return np.asarray(slab.survival(z) * np.exp(-slab.sweep_rate(z) * as_numbers(length, "length")))
+    swept = slab.sweep_rate(z) * as_numbers(length, "length")
+    return np.asarray(np.exp(-slab.met(z).optical_depth - swept))
 
 
 def sweep_variance(
@@ -122,7 +126,11 @@ def sweep_variance(
     The mean of that share is `survival`.
     """
     slab, z = Slab.of(attenuation, depth, radius, shape), as_depth(z)
-    length, alone = as_numbers(length, "length"), slab.survival(z)
-    # Nodes crowd toward short baselines, over which visibility is most alike.
-    shared = integrate(lambda u: 6 * u**2 * (1 - u**3) * slab.shared(z, length * u**3), 64)
-    return np.asarray(alone * (shared - alone))
+    length, met = as_numbers(length, "length"), slab.met(z)
+    alone = met.transmission
+
+    def excess(u: Floats) -> Floats:
+        # Nodes crowd toward short baselines, over which visibility is most alike.
+        return np.asarray(6 * u**2 * (1 - u**3) * (met.shared(z, length * u**3) - alone))
+
+    return np.asarray(alone * integrate(excess, 64))
