@@ -27,18 +27,13 @@ from scenesim.runs.second_process import SecondProcess
 from scenesim.runs.stored import StoredRun
 from scenesim.studies.study import Study
 
-SCENE = "figures/scene"
 
-
-def draw_scene(
-    folder: Path, run: StoredRun, figure_format: FigureFormat, study: Study | None
-) -> FigureFiles | InputError:
+def draw_scene(run: StoredRun, study: Study | None) -> Figure | InputError:
     """Return the figure of the first scene, or why it cannot be drawn."""
-    formats = formats_to_save(OutputFolder(folder, REPORT), SCENE, figure_format)
     try:
         first = study.trial(0) if study else run.first_trial()
         drawn = study or run.study
-        return as_files(plot_stimuli(drawn) or plot_skies(drawn) or plot_scene(first), formats)
+        return plot_stimuli(drawn) or plot_skies(drawn) or plot_scene(first)
     except InputError as error:
         return error
 
@@ -46,7 +41,7 @@ def draw_scene(
 def write_report(
     folder: Path,
     comparison: Comparison,
-    first_scene: FigureFiles | InputError,
+    first_scene: Figure | InputError,
     figure_format: FigureFormat,
     second: SecondProcess,
     study: Study | None = None,
@@ -71,8 +66,7 @@ def write_report(
         if isinstance(first_scene, InputError):
             scene, no_scene = None, str(first_scene)
         else:
-            first_scene.write(output, SCENE)
-            scene, no_scene = _picture(first_scene), ""
+            scene, no_scene = embed("scene", first_scene), ""
         error_maps = _error_maps(comparison, study or comparison.run.study, folder, embed)
         overviews = [
             embed(f"{kind}.algorithms", plot_algorithms(comparison, names))

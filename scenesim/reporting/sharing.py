@@ -57,7 +57,7 @@ def make_report(
     from scenesim.runs.stored import StoredRun
 
     run = StoredRun(results)
-    scene = draw_scene(folder, run, figure_format, study)
+    scene = draw_scene(run, study)
     comparison = Comparison(run, run.study, *judged())
     write_report(folder, comparison, scene, figure_format, second, study)
     if shown:
