@@ -12,7 +12,6 @@ from scenesim.formats import arrays, images
 from scenesim.formats.arrays import Numbers
 from scenesim.formats.exr import read_exr
 from scenesim.formats.files import MAP_SUFFIXES, PathLike, check_size, reading, target
-from scenesim.formats.tiff import is_tiff_picture, read_tiff
 from scenesim.geometry.arrays import Bools
 
 KITTI_STEPS = 256  # per pixel of disparity
@@ -57,6 +56,8 @@ def read_stored(path: PathLike, *, array: str | None = None) -> StoredMap:
                 numbers = _read_pgm(file)
                 return StoredMap(numbers, numbers == 0)
             case ".tif" | ".tiff":
+                from scenesim.formats.tiff import read_tiff  # slow to import, and rarely needed
+
                 return StoredMap(*read_tiff(file))
             case ".exr":
                 numbers = read_exr(file, array)
@@ -76,6 +77,8 @@ def is_picture(path: Path) -> bool:
             case ".pgm":
                 return int(_pgm_header(file)[4]) < 256
             case ".tif" | ".tiff":
+                from scenesim.formats.tiff import is_tiff_picture
+
                 return is_tiff_picture(file)
         return False
 
