@@ -5,26 +5,7 @@ from numpy.typing import ArrayLike
 
 from scenesim.theory.checks import as_numbers
 from scenesim.theory.medium import Floats
-from scenesim.theory.quadrature import gauss
-
-
-def _blocking(hits: Floats, areas: Floats, children: ArrayLike) -> Floats:
-    """The mean area that a clump covers, if a child covers rings of `areas` by chance `hits`."""
-    return np.asarray(-np.expm1(-np.asarray(children)[..., None] * hits) @ areas)
-
-
-def _rings(reach: float, sd: float) -> tuple[Floats, Floats]:
-    """Radii and areas of rings around a clump's centre, out to where no child reaches."""
-    nodes, weights = gauss(160)
-    outer = reach + 6 * sd
-    return outer * nodes, 2 * np.pi * outer**2 * nodes * weights
-
-
-def _disk_covers(distance: Floats, radius: ArrayLike, sd: float) -> Floats:
-    """The chance that a disk, offset by a Gaussian, covers a point this far from the mean."""
-    from scipy.special import chndtr
-
-    return np.asarray(chndtr(np.divide(radius, sd) ** 2, 2, (distance / sd) ** 2))
+from scenesim.theory.quadrature import integrate
 
 
 def clumping_index(*, radius: ArrayLike, children: ArrayLike, spread: ArrayLike) -> Floats:
@@ -33,12 +14,17 @@ def clumping_index(*, radius: ArrayLike, children: ArrayLike, spread: ArrayLike)
     Clumps hold a Poisson number of disks with mean `children`, offset by a Gaussian whose standard
     deviation on each axis is `spread`. It holds for slabs much deeper than a clump.
     """
+    from scipy.special import chndtr
 
-    def index(size: float, count: float, sd: float) -> float:
-        distance, areas = _rings(size, sd)
-        covered = _blocking(_disk_covers(distance, size, sd), areas, count)
-        return float(covered / (count * np.pi * size**2))
+    size = as_numbers(radius, "radius", positive=True) / as_numbers(spread, "spread", positive=True)
+    count = as_numbers(children, "children", positive=True)
+    # In spreads from a clump's centre: every child covers up to `inner`, and none beyond `outer`.
+    inner, outer = np.maximum(size - 6, 0), size + 6
 
-    given = {"radius": radius, "children": children, "spread": spread}
-    arrays = (as_numbers(value, name, positive=True) for name, value in given.items())
-    return np.asarray(np.vectorize(index, otypes=[float])(*arrays))
+    def ring(u: Floats) -> Floats:
+        distance = inner + u * (outer - inner)
+        by_one_child = chndtr(size**2, 2, distance**2)
+        return np.asarray(-np.expm1(-count * by_one_child) * 2 * distance * (outer - inner))
+
+    covered = -np.expm1(-count) * inner**2 + integrate(ring, 56)
+    return np.asarray(covered / (count * size**2))

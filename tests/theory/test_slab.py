@@ -84,6 +84,12 @@ def test_ross_projection_and_nilson_index():
     assert_close(index, [clump_cover(0.04, 20, 0.05) / (20 * np.pi * 0.04**2), 1])
 
 
+def test_disks_on_one_spot_cover_what_one_does():
+    children = np.array([0.01, 1, 1000])
+    index = theory.clumping_index(radius=1, children=children, spread=1e-5)
+    np.testing.assert_allclose(index, -np.expm1(-children) / children, rtol=1e-4)
+
+
 def test_densities_integrate_to_the_survival_function():
     in_z = quad(lambda z: theory.depth_density(z, **SLAB), 1, 2.5)[0]
     in_v = quad(lambda v: theory.inverse_depth_density(v, **SLAB), 0.4, 1)[0]
