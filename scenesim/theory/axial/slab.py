@@ -50,7 +50,8 @@ class Slab:
     """The checked arguments of the plain functions, and the integrals that they share.
 
     The integrals take objects to be flat. `met` gives the flat slab that stands in for the real
-    one, and a formula must take all its terms from that, or they may contradict each other.
+    one. The terms for one ray and for two must both come from that, or they may contradict each
+    other. Those for a target's rim and for a sweep only add to them, and use the real slab.
     """
 
     attenuation: Floats
