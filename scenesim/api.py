@@ -16,6 +16,7 @@ from scenesim.output.folder import OutputFolder, as_file_name
 from scenesim.rendering.pictures import LIGHT, Shading
 from scenesim.reporting import FigureFormat, check_format
 from scenesim.reporting.sharing import make_report, prepare_report
+from scenesim.runs.ctrl_c import heeding_ctrl_c
 from scenesim.runs.folder import RESULTS, run_folder
 from scenesim.runs.identity import digest
 from scenesim.runs.plan import Plan, make_job
@@ -122,6 +123,7 @@ def remeasure(
     return _run(study, partial(make_job_from_run, run_folder(folder).absolute()), **options)
 
 
+@heeding_ctrl_c()
 def _run(
     study: Study,
     make: Any,
@@ -232,6 +234,7 @@ def preview(
         return write_preview(trial, folder, mesh, figure_format)
 
 
+@heeding_ctrl_c()
 def export(
     study: Study | PathLike,
     out: PathLike,

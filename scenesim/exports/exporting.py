@@ -26,6 +26,7 @@ from scenesim.geometry import Camera
 from scenesim.geometry.eyes import unmet_rectification
 from scenesim.output.folder import OutputFolder, describe_damage
 from scenesim.rendering.pictures import Shading
+from scenesim.runs.ctrl_c import stop_if_pressed
 from scenesim.runs.spot_checks import Parts, Watch, require_unchanged, spread_over
 from scenesim.runs.workers import Workers
 from scenesim.settings import SettingError
@@ -95,7 +96,9 @@ def export_study(
             output.write_study("study.toml", text_with_defaults(study, {}, study.scenes))
         watch = stack.enter_context(Watch(study, folder, record, look))
         for index in scenes:
-            record.add_scene(*_write_scene(output, index, islice(pieces, each)))
+            rows, losses = _write_scene(output, index, islice(pieces, each))
+            stop_if_pressed()
+            record.add_scene(rows, losses)
             watch.check_if_due()
             progress(record.done, study.scenes)
     notes = [f"{count:,} {what}" for what, count in record.losses.items()]

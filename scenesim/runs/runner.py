@@ -12,6 +12,7 @@ from scenesim.errors import InputError
 from scenesim.output.folder import OutputFolder
 from scenesim.runs.batch import Batch, require_alike, shapes_of
 from scenesim.runs.checked_store import CheckedStore
+from scenesim.runs.ctrl_c import stop_if_pressed
 from scenesim.runs.folder import REPORT, RESULTS, STORE
 from scenesim.runs.identity import require_same
 from scenesim.runs.plan import Plan
@@ -58,6 +59,7 @@ def run_plan(
         with ExitStack() as watching, closing(compute(range(start, plan.scenes))) as batches:
             watch = None
             for batch in batches:
+                stop_if_pressed()
                 if sink is not None:
                     require_alike(sink.shapes, shapes_of(batch))
                 if goal:

@@ -195,6 +195,7 @@ class Store:
     def flush(self) -> None:
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         if waiting:
+            self.done = self._written  # should the writing be cut short, these scenes are lost
             stop = self._written + sum(map(scene_count, waiting))
             for key, array in self._arrays.items():
                 array[self._written : stop] = np.concatenate([batch[key] for batch in waiting])
@@ -217,8 +218,8 @@ class Store:
         self._record = self._record | {"scenes_done": self.trusted}
         ahead = {"scenes_written": scenes} if scenes > self.trusted else {}
         self.output.commit(self._record | ahead)
+        self.done = self._written = scenes
         self._root.update_attributes(self._record)
-        self._written = scenes
 
     def finish(self, notes: dict[str, Any]) -> xr.DataTree:
         """Return the planned scenes. `notes` become attributes of the root."""
