@@ -1,13 +1,29 @@
 """Open a stored run."""
 
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
+from zarr.core.buffer import Buffer, BufferPrototype
 
+from scenesim.errors import InputError
 from scenesim.formats.files import PathLike
 from scenesim.runs.checked_store import CheckedStore, Damaged
 from scenesim.runs.folder import RESULTS, STORE
-from scenesim.runs.unlisted import METADATA, UNREADABLE
+from scenesim.runs.unlisted import METADATA, UNREADABLE, with_scenes
+
+
+class FinishedScenes(CheckedStore):
+    """Ends every array there. Their own lengths differ while a run resizes them, one by one."""
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: Any = None
+    ) -> Buffer | None:
+        found = await super().get(key, prototype, byte_range)
+        if found is None or not key.endswith(METADATA):
+            return found
+        contents = with_scenes(key, found.to_bytes(), self.record["scenes_done"])
+        return prototype.buffer.from_bytes(contents)
 
 
 def open_results(path: PathLike) -> xr.DataTree:
@@ -44,7 +60,7 @@ def open_results(path: PathLike) -> xr.DataTree:
     """
     given = Path(path).expanduser()
     is_folder = (given / STORE).is_dir() or (given / RESULTS.manifest).is_file()
-    store = CheckedStore(given / STORE if is_folder else given)
+    store = FinishedScenes(given / STORE if is_folder else given)
     if lost := store.missing(store.inventory().required):
         raise Damaged.of(store.root, lost)
     try:
@@ -57,6 +73,9 @@ def open_results(path: PathLike) -> xr.DataTree:
             cache=False,
             decode_timedelta=False,
         )
-        return tree.isel(scene=slice(tree.attrs["scenes_done"]))
     except (OSError, *UNREADABLE) as error:
+        if not store.record["scenes_done"]:  # the store may be only partly laid out
+            raise InputError("no scene of this run has finished yet") from None
         raise Damaged.of(store.root, store.damaged() or [f"a {METADATA} ({error})"]) from None
+    tree.attrs["scenes_done"] = store.record["scenes_done"]
+    return tree

@@ -29,7 +29,7 @@ from scenesim.runs.folder import STORE
 from scenesim.runs.opening import open_results
 from scenesim.runs.plan import Plan
 from scenesim.runs.results import as_tree
-from scenesim.runs.unlisted import METADATA, chunk_keys, is_by_scene, split_chunk_key
+from scenesim.runs.unlisted import METADATA, chunk_keys, is_by_scene, split_chunk_key, with_scenes
 from scenesim.studies.copies import file_digest
 
 CHUNK_BYTES, MAX_CHUNK_SCENES = 1 << 22, 4096
@@ -60,7 +60,6 @@ class Store:
         output.commit({key: attrs[key] for key in ESSENTIAL})
         store = cls(output, plan)
         store._open(_lay_out(plan, first))
-        store.resize()
         return store
 
     def read(self, index: int, keys: Iterable[Result]) -> Batch:
@@ -250,7 +249,8 @@ def _lay_out(plan: Plan, first: Batch) -> dict[str, bytes]:
         encoding=encoding,
         write_empty_chunks=True,
     )
-    return {key: files[key].to_bytes() for key in sorted(files, key=METADATA.__eq__)}
+    keys = sorted(files, key=METADATA.__eq__)
+    return {key: with_scenes(key, files[key].to_bytes(), plan.scenes) for key in keys}
 
 
 def _chunks_of(files: dict[str, bytes], scenes: int) -> Iterator[str]:

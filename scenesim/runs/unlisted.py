@@ -30,6 +30,17 @@ def is_by_scene(array: Any) -> bool:
     return tuple(array.metadata.dimension_names or ())[:1] == ("scene",)
 
 
+def with_scenes(key: str, contents: bytes, scenes: int) -> bytes:
+    """Return a store's file as it would be if the arrays had room for just so many scenes."""
+    if key.rpartition("/")[2] != METADATA:
+        return contents
+    metadata = json.loads(contents)
+    if (metadata.get("dimension_names") or [])[:1] != ["scene"]:
+        return contents
+    metadata["shape"][0] = scenes
+    return json.dumps(metadata, indent=2).encode()
+
+
 def take_inventory(root: Path, attrs: dict[str, Any]) -> Inventory:
     """Work out from a store's own metadata which files its finished scenes need."""
     is_format_1 = attrs["scenesim_format"] == 1

@@ -1,5 +1,7 @@
 """Ctrl-C stops a job wherever it lands, and a write that is cut short vouches for nothing."""
 
+import errno
+import itertools
 import signal
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ from samples import assert_same_results, tiny
 import scenesim as ss
 from scenesim.exports.record import Record
 from scenesim.runs import store, workers
+from scenesim.runs.checked_store import WritingStore
 
 
 @pytest.fixture(autouse=True)
@@ -113,3 +116,26 @@ def test_scenes_whose_write_was_cut_short_are_not_counted_and_are_done_again(
         ss.run(tiny(), out=tmp_path, **options)
     assert ss.open_results(tmp_path).attrs["scenes_done"] == 9
     assert_same_results(ss.run(tiny(), out=tmp_path, **options), ss.run(tiny(), **options))
+
+
+def fill_the_disk_after(files, folder, scenes, monkeypatch):
+    put, written = WritingStore.put, itertools.count()
+
+    def put_if_room(*arguments):
+        if next(written) >= files:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        put(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(WritingStore, "put", put_if_room)
+        ss.run(tiny(), out=folder, scenes=scenes)
+
+
+@pytest.mark.parametrize("files", range(1, 5))
+def test_a_run_stopped_as_it_begins_or_extends_is_not_called_damaged(files, tmp_path, monkeypatch):
+    fill_the_disk_after(files, tmp_path, 5, monkeypatch)
+    with pytest.raises(ss.InputError, match="no scene of this run has finished yet"):
+        ss.report(tmp_path)
+    ss.run(tiny(), out=tmp_path, scenes=5, report=False)
+    fill_the_disk_after(files, tmp_path, 9, monkeypatch)
+    assert_same_results(ss.open_results(tmp_path), ss.run(tiny(), scenes=5))
