@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from scenesim.comparison.algorithms import algorithm_tables
 from scenesim.comparison.pooling import pool
@@ -123,6 +124,11 @@ def compare(results: xr.DataTree | PathLike, set: Mapping[str, Any] | None = Non
     study = run.study_with(set) if set else run.study
     if _what_is_measured(study) != _what_is_measured(run.study):
         raise InputError("set changes what was measured, and may change only the theory")
+    with threadpool_limits(1):  # more gain nothing, and their number would decide the last digits
+        return _compare(run, study)
+
+
+def _compare(run: StoredRun, study: Study) -> Comparison:
     try:
         by_measure = {name: pool(run, name, study) for name in study.variants[0].measures}
     except KeyError as missing:
@@ -134,7 +140,7 @@ def compare(results: xr.DataTree | PathLike, set: Mapping[str, Any] | None = Non
     for name in {each.table for each in study.settings.references} - parts.keys():
         warnings.warn(
             f"references: no table of counts is named {name!r}. {suggestion(name, parts)}",
-            stacklevel=2,
+            stacklevel=3,
         )
     owners = {each: name for name, pooled in by_measure.items() for each in pooled}
     for name, group in parts.items():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from samples import tiny
+from threadpoolctl import threadpool_limits
 
 import scenesim as ss
 
@@ -74,3 +75,12 @@ def test_a_reference_that_matches_nothing_is_named():
         with_reference(table="dept")
     note = with_reference(where={"zlo": 1}).tables["depth"].note
     assert note == "No row matches the reference 'theirs'."
+
+
+def test_no_digit_of_a_table_depends_on_the_number_of_blas_threads():
+    results = ss.run("large-disks", scenes=12, set={"viewer.resolution": [64, 64]})
+    tables = []
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            tables.append(ss.compare(results))
+    assert all(tables[0][name].equals(tables[1][name]) for name in tables[0])
