@@ -1,5 +1,6 @@
 """The chance that a disk facing the viewer is wholly visible, by its depth and size."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
@@ -128,6 +129,11 @@ class Gaps(AtDepths):
             if Data.EVERY_PIXEL in setup.provides
             else axes | {"bound": Axis("bound", ["lower", "upper"])}
         )
+
+    def table_rows(self, setup: Setup) -> int:
+        """Without `resolution_needed`, which is slow, most of all for tables that are too large."""
+        tables = self._tables(setup, "", "clear", np.array(True))
+        return sum(math.prod(each.shape) for each in tables) * len(self.regions or [None])
 
     def estimates(self, setup: Setup, shapes: dict[str, tuple[int, ...]]) -> list[Estimate]:
         measure = _PixelGaps.model_construct(**dict(self)) if "fits" in shapes else self
