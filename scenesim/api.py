@@ -21,7 +21,7 @@ from scenesim.runs.folder import RESULTS, run_folder
 from scenesim.runs.identity import digest
 from scenesim.runs.plan import Plan, make_job
 from scenesim.runs.rehearsal import rehearsal_of
-from scenesim.runs.second_process import NO_PROCESS, SecondProcess
+from scenesim.runs.second_process import NO_PROCESS, second_process
 from scenesim.studies.files import load_with_options
 from scenesim.studies.given import as_measures
 from scenesim.studies.keys import as_table
@@ -147,7 +147,7 @@ def _run(
     from scenesim.runs.workers import Workers
 
     places, has_report = Workers(workers, client), folder is not None and report
-    with SecondProcess(is_allowed=places.cores > 1) as second:
+    with second_process(places.cores) as second:
         # A table holds its measure, so a user's function would have to be imported there.
         partner = prepare_report(second) if has_report and not study.has_users_code else NO_PROCESS
 
@@ -188,7 +188,7 @@ def report(
 
     from scenesim.runs.workers import Workers
 
-    with SecondProcess(is_allowed=Workers(workers).cores > 1) as second:
+    with second_process(Workers(workers).cores) as second:
         partner = prepare_report(second)
 
         from scenesim.runs.opening import open_results

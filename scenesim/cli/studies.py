@@ -36,20 +36,26 @@ def run(
     The folder gets report.html, figures, tables and every scene's results. If the run is stopped,
     the same command goes on from there. See docs/runs.md.
     """
-    ss.run(
-        study,
-        scenes=scenes,
-        precision=_parse_precision(precision) if precision else None,
-        seed=seed,
-        backend=backend,
-        set=parse_changes(changes),
-        out=out,
-        parent=RUNS,
-        workers=workers,
-        client=scheduler,
-        progress=True,
-        figure_format=figures,
-    )
+    from scenesim.reporting.sharing import prepare_report
+    from scenesim.runs.process import core_count
+    from scenesim.runs.second_process import second_process
+
+    with second_process(core_count(workers)) as second:
+        prepare_report(second)  # before `ss.run` is imported, since another core is idle till then
+        ss.run(
+            study,
+            scenes=scenes,
+            precision=_parse_precision(precision) if precision else None,
+            seed=seed,
+            backend=backend,
+            set=parse_changes(changes),
+            out=out,
+            parent=RUNS,
+            workers=workers,
+            client=scheduler,
+            progress=True,
+            figure_format=figures,
+        )
 
 
 def _parse_precision(items: list[str]) -> Any:

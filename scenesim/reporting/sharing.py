@@ -5,13 +5,12 @@ theory. Then both draw the tables.
 """
 
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scenesim.reporting import FigureFormat
 from scenesim.runs.second_process import NO_PROCESS, SecondProcess
-from scenesim.studies.study import Study
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from scenesim.comparison.compare import Comparison
     from scenesim.comparison.tables import Table
     from scenesim.comparison.verdicts import Judgement
+    from scenesim.studies.study import Study
 
 
 def prepare_report(second: SecondProcess) -> SecondProcess:
@@ -29,6 +29,7 @@ def prepare_report(second: SecondProcess) -> SecondProcess:
     return second
 
 
+@cache
 def _get_ready() -> None:
     """Import all that a report needs, and load the fonts."""
     import scipy.special  # noqa: F401
@@ -46,7 +47,7 @@ def make_report(
     figure_format: FigureFormat,
     shown: bool,
     second: SecondProcess,
-    study: Study | None = None,
+    study: "Study | None" = None,
 ) -> "Comparison":
     """Write the report and, if `shown`, print its verdicts. `study` draws what its file cannot."""
     judged = second.offer(partial(_judge, results))

@@ -1,8 +1,14 @@
-"""Settings for a process that runs nothing but scenesim, and so none of a user's code."""
+"""This process: the cores that it may use, and its settings if it runs nothing but scenesim."""
 
 import atexit
 import gc
 import sys
+
+
+def core_count(workers: int | None) -> int:
+    import loky  # which the commands' help and a second process do without
+
+    return int(workers or loky.cpu_count())
 
 
 def dedicate_process() -> None:

@@ -9,9 +9,10 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -79,6 +80,16 @@ class SecondProcess(ExitStack):
 
 
 NO_PROCESS = SecondProcess(is_allowed=False)
+_enclosing = ContextVar[SecondProcess | None]("second process", default=None)
+
+
+@contextmanager
+def second_process(cores: int) -> Iterator[SecondProcess]:
+    """Yield that of an enclosing block, if any, so that a command can start one for its job."""
+    with SecondProcess(is_allowed=cores > 1) as own:
+        second = _enclosing.get() or own
+        own.callback(_enclosing.reset, _enclosing.set(second))
+        yield second
 
 
 def _serve() -> None:

@@ -29,6 +29,7 @@ from scenesim.runs.assignment import (
     time_job,
 )
 from scenesim.runs.batch import Scenes
+from scenesim.runs.process import core_count
 from scenesim.studies.copies import pack_files
 from scenesim.studies.study import Study
 
@@ -61,7 +62,7 @@ class Workers:
     @property
     def cores(self) -> int:
         """How many of this computer's cores may be used."""
-        return int(self.count or loky.cpu_count())
+        return core_count(self.count)
 
     def map(
         self, make: Make[Result], study: Study, scenes: Scenes

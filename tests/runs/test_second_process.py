@@ -1,6 +1,7 @@
 import contextlib
 import os
 import pickle
+import re
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from scenesim.measures import gaps
 from scenesim.reporting.sharing import make_report, prepare_report
 from scenesim.runs.plan import Plan
 from scenesim.runs.rehearsal import rehearsal_of
-from scenesim.runs.second_process import NO_PROCESS, SecondProcess
+from scenesim.runs.second_process import NO_PROCESS, SecondProcess, second_process
 from scenesim.studies.files import load_study
 
 SMALL = {"viewer.resolution": [64, 64], "measures": {"depth": {}, "neighbors": {}}}
@@ -108,6 +109,37 @@ def test_one_worker_starts_no_process(tmp_path, monkeypatch):
         "large-disks", scenes=2, set=SMALL | {"measures": {"depth": {}}}, out=tmp_path, workers=1
     )
     assert (tmp_path / "report.html").exists()
+
+
+def test_an_inner_block_shares_the_process_and_leaves_it_running():
+    with second_process(2) as outer:
+        with second_process(2) as inner:
+            there = patiently(inner, os.getpid)
+        assert patiently(outer, os.getpid) == there != os.getpid()
+    with second_process(1) as later:
+        assert later.offer(os.getpid)() == os.getpid()
+
+
+@pytest.mark.parametrize(("workers", "starts"), [("1", []), ("2", ["before the API"])])
+def test_the_command_starts_one_process_at_most_and_does_so_first(tmp_path, workers, starts):
+    script = """
+import sys
+from scenesim.cli import main
+from scenesim.runs.second_process import SecondProcess
+start = SecondProcess._start
+
+def announce(self):
+    print("start:", "after" if "scenesim.api" in sys.modules else "before", "the API")
+    start(self)
+
+SecondProcess._start = announce
+main()
+"""
+    small = ["--scenes=2", "--set=viewer.resolution=[64,64]", "--set=measures={depth={}}"]
+    command = [sys.executable, "-c", script, "run", "large-disks", *small, "--workers", workers]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert re.findall("start: (.*)", printed.stdout) == starts
+    assert "report.html" in printed.stdout
 
 
 def test_a_rehearsal_counts_without_rendering(monkeypatch):
