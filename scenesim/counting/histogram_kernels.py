@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 from scenesim.geometry.arrays import Floats32, Ints
 from scenesim.jit import inline, kernel
 from scenesim.jit.simd import (
-    absolute,
     as_integers,
     bits,
     count_ones,
-    floor,
     lane_count,
     load_wide,
     lowest_one,
@@ -33,6 +31,8 @@ Places = NDArray[np.uint64]
 LANES = 16  # of float32 in a wide vector
 ONE, TOP_BIT = np.uint64(1), np.uint64(1 << 63)
 AHEAD = 1024  # pixels that are fetched before they are needed
+FRACTION_BITS = 16
+UNIT = np.float32(1 << FRACTION_BITS)
 AT_ONCE = 6  # ends of runs that are listed together
 
 
@@ -53,22 +53,23 @@ def classify(values: Floats32, edges: Floats32, ruler: Floats32, classes: Classe
 def _classify(
     values: Floats32, edges: Floats32, ruler: Floats32, classes: Classes, invert: bool
 ) -> None:
-    scale, offset, doubt = ruler[1], ruler[2], ruler[3]
+    # Places are in fixed point, and are moved up by the doubt, so that only low fractions have any.
+    scale, offset, margin = ruler[1] * UNIT, (ruler[2] + ruler[3]) * UNIT, 2 * ruler[3] * UNIT
     count, in_vectors = len(edges), len(values) & -LANES
     found, low, high = 0, np.float32(0), np.float32(0)  # the latest class that was looked up
     for at in range(0, in_vectors, LANES):
         value = load_wide(values, at)
         place = (1 / maximum(value, 1e-30) if invert else value) * scale + offset
-        place = minimum(maximum(place, 0.5), count - 0.5)
-        whole = floor(place)
-        doubts = bits((absolute(place - whole - 0.5) >= 0.5 - doubt) & (value == value))
-        whole = where(value == value, where(value == np.inf, count, whole), count + 1)
-        store(classes, at, as_integers(truncate(whole), classes.dtype.type))
-        if not doubts:
+        fixed = truncate(maximum(minimum(place, (count - 0.5) * UNIT), 0.5 * UNIT))
+        whole = (fixed >> FRACTION_BITS) + as_integers(value == np.inf, np.int32)
+        whole = where(value == value, whole, count + 1)
+        store(classes, at, as_integers(whole, classes.dtype.type))
+        is_in_doubt = np.int32(margin) >= fixed & int(UNIT) - 1
+        if not bits(is_in_doubt):
             continue
         is_as_before = (value >= low) & (high > value)
-        whole, doubts = where(is_as_before, found, whole), doubts & ~bits(is_as_before)
-        store(classes, at, as_integers(truncate(whole), classes.dtype.type))
+        doubts = bits(is_in_doubt & (value == value)) & ~bits(is_as_before)
+        store(classes, at, as_integers(where(is_as_before, found, whole), classes.dtype.type))
         while doubts:
             pixel = np.uint64(at + lowest_one(doubts))
             doubts &= doubts - ONE
