@@ -6,6 +6,7 @@ The engine's points are fixed, so these tests give the same result every time.
 from dataclasses import replace
 from itertools import product
 
+import numba
 import numpy as np
 import pytest
 from plain_theory import escape_from_clumps
@@ -13,7 +14,8 @@ from scipy.spatial import ConvexHull
 
 import scenesim as ss
 from scenesim import theory
-from scenesim.theory.sight_lines import FAR, Cloud, World, clear, integrate
+from scenesim.theory.sight_lines import FAR, Cloud, Draw, World, clear, integrate
+from scenesim.theory.sight_lines.vector_kernels import choose, on_circle
 from scenesim.theory.sight_lines.world import ENDLESS
 
 SLAB = {"attenuation": 0.7, "depth": (1, 4), "radius": 0.04}
@@ -140,6 +142,28 @@ def test_two_rays_among_disks():
 
     found = integrate(world_of(), lambda draw: draw.pairs(EYE, rays, [[9]])[0], 1, 2**14)
     covers(found.predict(outcomes), theory.two_ray_outcomes(separation=0.01, **SLAB), 0.03)
+
+
+def test_lists_of_edges_give_together_what_each_gives_alone():
+    rays, edges = np.array([[(0, 0, 1), (0.01, 0, 1)]]), [[1, 2, 3.5], [1.2, 2, np.inf]]
+
+    def tables(lists):
+        return Draw(world_of(), 0, 1, 256).pairs(EYE, rays, lists)
+
+    together = tables(edges)
+    np.testing.assert_allclose(together, [tables([each])[0] for each in edges], atol=1e-14)
+    assert together[0, 1, 2, 1] > 0 and together[1, 3, 3, 0] > 0
+
+
+def test_the_kernels_own_cosines_and_searches_are_numpys():
+    circle, search = numba.njit(lambda t: on_circle(t)), numba.njit(lambda a, x: choose(a, x))
+    turns = np.linspace(0, 1, 1001)
+    found = [complex(*circle(each)) for each in turns]
+    np.testing.assert_allclose(found, np.exp(2j * np.pi * turns), rtol=0, atol=1e-12)
+    for count, share in product(range(1, 10), np.arange(-1, 6, 0.5)):
+        shares = np.arange(count) // 2
+        wanted = min(np.searchsorted(shares, share, side="right"), count - 1)
+        assert search(shares, share) == wanted
 
 
 @pytest.mark.parametrize("shape", ["square", "sphere"])

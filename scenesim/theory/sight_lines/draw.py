@@ -61,7 +61,7 @@ class Draw:
 
     def pick(self, mask: Bools) -> tuple[Ints, Ints]:
         """Return a row and a column for each node, spread evenly over an image's true pixels."""
-        counts = np.count_nonzero(mask, axis=1)
+        counts = np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.intp)
         rows = np.searchsorted(np.cumsum(counts), self.points[:, 0] * counts.sum(), side="right")
         ranks = (self.points[:, 1] * counts[rows]).astype(np.intp)
         used, which = np.unique(rows, return_inverse=True)
@@ -160,8 +160,8 @@ class Draw:
     def pairs(self, origins: ArrayLike, directions: ArrayLike, edges: Sequence[Floats]) -> Floats:
         """The mean chance that two rays, (pairs, 2, 3), stop in each two classes of depth.
 
-        For each of some lists of n edges, the result is (n + 1, n + 1, 2). The last axis tells
-        whether they stop on the same object, or on different ones. The sky counts as one object.
+        For each of some lists of n distinct edges, the result is (n + 1, n + 1, 2). The last axis
+        tells whether they stop on the same object, or on different ones. The sky counts as one.
         """
         from scenesim.theory.sight_lines.line_kernels import count_pairs
 
@@ -182,21 +182,18 @@ class Draw:
         first, second = others.first[..., 0], others.first[..., 1]
         orders = np.argsort(np.stack([first, second, np.minimum(first, second)], axis=1), axis=2)
         passing = np.exp(-others.weight)
-        tables = np.zeros((len(edges), len(edges[0]) + 1, len(edges[0]) + 1, 2))
-        for table, cuts in zip(tables, edges, strict=True):
-            classes, theirs = (np.searchsorted(cuts, each.first, "right") for each in (own, others))
-            count_pairs(
-                own.weight,
-                own.first,
-                classes,
-                own.same,
-                passing,
-                others.first,
-                theirs,
-                orders,
-                table,
-            )
-        return tables / len(starts)
+        # One table is counted between all the edges, and its cells are then summed for each list.
+        cuts = np.unique(edges)
+        classes, theirs = (np.searchsorted(cuts, each.first, "right") for each in (own, others))
+        fine = np.zeros((len(cuts) + 1, len(cuts) + 1, 2))
+        count_pairs(
+            own.weight, own.first, classes, own.same, passing, others.first, theirs, orders, fine
+        )
+        tables = []
+        for each in edges:
+            runs = np.append(0, np.searchsorted(cuts, each, "right"))
+            tables.append(np.add.reduceat(np.add.reduceat(fine, runs, axis=0), runs, axis=1))
+        return np.array(tables) / len(starts)
 
     def disks(
         self, eye: Floats, axes: Floats, slopes: Floats, depths: Floats, radii: Floats

@@ -45,6 +45,8 @@ def orient(cloud: Packed, tilt: float, azimuth: float, spin: float) -> Axes:
 def relative_density(cloud: Packed, centre: Vector) -> float:
     """The density at a point within the box, as a share of the peak."""
     near, far, last = cloud.box[0, 2], cloud.box[1, 2], len(cloud.profile) - 1
+    if last == 1 and cloud.profile[0] == cloud.profile[1]:  # the usual case, without dividing
+        return 1.0
     place = (centre[2] - near) / (far - near) * last
     cell = min(max(int(place), 0), last - 1)
     return float(

@@ -56,7 +56,7 @@ from scenesim.theory.sight_lines.vector_kernels import (
     times,
     vector,
 )
-from scenesim.theory.sight_lines.world import MESH, SPHERE, SQUARE, Ints, Packed
+from scenesim.theory.sight_lines.world import DISK, MESH, SPHERE, SQUARE, Ints, Packed
 
 Bools = NDArray[np.bool_]
 CONTACT = 1e-9  # a crossing within this share of a segment's length from its end is at its end
@@ -116,6 +116,7 @@ def sample_units(
     point = np.empty(DIMENSIONS if cloud.children else PARENT)
     after, end = (1 - CONTACT, 1 + CONTACT) if at_end else (0.0, 1.0)
     each, reach = cloud.peak * cloud.area / samples, cloud.reach * cloud.sizes[-1]
+    is_flat = cloud.kind in (DISK, SQUARE)
     for bundle, sample in np.ndindex(bundles, samples):
         fill_point(point, net, shifts, bundle * samples + sample)
         weight = each
@@ -152,10 +153,12 @@ def sample_units(
                 start, step = vector(starts[bundle, other]), vector(steps[bundle, other])
                 offset = plus(start, centre, -1.0)
                 moment, count, first = cross(offset, step), 0, math.inf
-                if dot(moment, moment) < (cloud.reach * size) ** 2 * dot(step, step):
+                is_pierced = child == 0 and other == line
+                is_near = dot(moment, moment) < (cloud.reach * size) ** 2 * dot(step, step)
+                if is_near and not (is_pierced and is_flat):
                     own_start, own_step = inward(scaled, offset), inward(scaled, step)
                     count, first = crossings(cloud, own_start, own_step, after, end)
-                if child == 0 and other == line and count == 0:  # lost to rounding
+                if is_pierced and count == 0:  # a leaf's only crossing, or one lost to rounding
                     count, first = 1, min(first, t)
                 if other == 0 or not at_end:
                     namings += count

@@ -13,6 +13,8 @@ Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]
 Words = NDArray[np.uint32]
 Counter = NDArray[np.uint64]  # of one element
+COSINE_TERMS = tuple((-1) ** k / math.factorial(2 * k) for k in range(6))
+SINE_TERMS = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(6))
 
 
 @inline
@@ -63,14 +65,17 @@ def axes_about(pole: Vector) -> Axes:
 
 
 @inline
+def _series(terms: tuple[float, ...], x: float) -> float:
+    """Sum six terms of a power series in pairs, which need not wait for each other."""
+    a, b, c, d, e, f = terms
+    return (a + b * x) + x * x * (c + d * x) + (x * x) ** 2 * (e + f * x)
+
+
+@inline
 def on_circle(turns: float) -> tuple[float, float]:
-    """The cosine and the sine of 0 to 1 turns, to 1e-14, without a call to the library."""
+    """The cosine and the sine of 0 to 1 turns, to 1e-12, without a call to the library."""
     angle = (turns - 0.5) * (math.pi / 4)  # an eighth of the angle from the half turn
-    square, sine, cosine = angle * angle, 1.0, 1.0
-    for order in (12.0, 10.0, 8.0, 6.0, 4.0, 2.0):
-        sine = 1 - sine * square * (1 / (order * (order + 1)))
-        cosine = 1 - cosine * square * (1 / (order * (order - 1)))
-    sine *= angle
+    sine, cosine = angle * _series(SINE_TERMS, angle * angle), _series(COSINE_TERMS, angle * angle)
     for _ in range(3):
         sine, cosine = 2 * sine * cosine, cosine * cosine - sine * sine
     return -cosine, -sine
@@ -79,13 +84,11 @@ def on_circle(turns: float) -> tuple[float, float]:
 @inline
 def choose(cumulative: Floats, share: float) -> int:
     """The first index whose cumulative share is above this one."""
-    low, high = 0, len(cumulative) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if cumulative[middle] > share:
-            high = middle
-        else:
-            low = middle + 1
+    low, left = 0, len(cumulative)
+    while left > 1:  # by arithmetic, since a branch would be mistaken half of the time
+        half = left >> 1
+        low += half * (not cumulative[np.uint64(low + half - 1)] > share)
+        left -= half
     return low
 
 
