@@ -193,7 +193,7 @@ class Draw:
         for each in edges:
             runs = np.append(0, np.searchsorted(cuts, each, "right"))
             tables.append(np.add.reduceat(np.add.reduceat(fine, runs, axis=0), runs, axis=1))
-        return np.array(tables) / len(starts)
+        return np.array([table / len(starts) for table in tables])
 
     def disks(
         self, eye: Floats, axes: Floats, slopes: Floats, depths: Floats, radii: Floats
