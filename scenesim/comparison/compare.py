@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from scenesim.comparison.algorithms import algorithm_tables
 from scenesim.comparison.pooling import pool
@@ -18,6 +17,7 @@ from scenesim.errors import InputError, suggestion
 from scenesim.formats.files import PathLike
 from scenesim.measures.base import Measure
 from scenesim.runs.checked_store import Damaged
+from scenesim.runs.library_threads import one_library_thread
 from scenesim.runs.stored import StoredRun
 from scenesim.studies.study import Study
 
@@ -124,7 +124,7 @@ def compare(results: xr.DataTree | PathLike, set: Mapping[str, Any] | None = Non
     study = run.study_with(set) if set else run.study
     if _what_is_measured(study) != _what_is_measured(run.study):
         raise InputError("set changes what was measured, and may change only the theory")
-    with threadpool_limits(1):  # more gain nothing, and their number would decide the last digits
+    with one_library_thread():  # more gain nothing, and their number would decide the last digits
         return _compare(run, study)
 
 

@@ -1,6 +1,7 @@
 """Per-scene results as an xarray tree: a group for each measure."""
 
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +17,8 @@ FORMAT = 2
 INPUTS = "_inputs"  # what is kept of the files that the study reads; no measure can have this name
 MAX_MEMORY = 1e9  # bytes of results that a run without a folder may hold
 PACKAGES = ("scenesim", "numpy", "numba", "scipy", "xarray", "zarr")
+
+_version = cache(version)  # each look takes 0.4 ms, and the loaded code stays as it is
 
 
 def as_tree(plan: Plan, batch: Batch) -> xr.DataTree:
@@ -36,7 +39,7 @@ def as_tree(plan: Plan, batch: Batch) -> xr.DataTree:
         "study": plan.text(),
         "measures": list(plan.variants[0].measures),
         "identity": plan.identity,
-        "versions": {package: version(package) for package in PACKAGES},
+        "versions": {package: _version(package) for package in PACKAGES},
         "scenes_done": scene_count(batch),
     }
     root = xr.Dataset(attrs=attrs)

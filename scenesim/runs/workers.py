@@ -15,7 +15,6 @@ from numbers import Integral
 from typing import Any
 
 import loky
-from threadpoolctl import threadpool_limits
 
 from scenesim.errors import InputError, WorkerDied
 from scenesim.formats.files import stamp
@@ -29,6 +28,7 @@ from scenesim.runs.assignment import (
     time_job,
 )
 from scenesim.runs.batch import Scenes
+from scenesim.runs.library_threads import one_library_thread
 from scenesim.runs.process import core_count
 from scenesim.studies.copies import pack_files
 from scenesim.studies.study import Study
@@ -72,7 +72,7 @@ class Workers:
             return
         queue = _Queue(scenes)
         try:
-            with threadpool_limits(1):
+            with one_library_thread():
                 if self.client is None:
                     results = _on_cores(self.cores, make, study, queue)
                     yield from _while_files_stay(study, results)
@@ -190,7 +190,7 @@ def _start_process(parent: int, parcel: bytes) -> None:
     global _assignment
     _assignment = Assignment(parcel, "a worker process")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threadpool_limits(1)
+    one_library_thread()
 
     def watch() -> None:
         while os.getppid() == parent:
