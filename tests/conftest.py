@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis.internal.conjecture import providers
 # The tests already run on every core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# Full collections, which visit every library's objects, would take 7% of the tests' time.
+gc.set_threshold(2000, 100, 100)
 
 # Hypothesis also draws the constants of whichever modules are loaded, so a seeded test's cases
 # would depend on the tests before it.
