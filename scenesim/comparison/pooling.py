@@ -19,6 +19,7 @@ from scenesim.theory.medium import Prediction
 from scenesim.trials.setup import Setup
 
 BLOCK_BYTES = 1 << 23
+ROUNDING = 1e-14  # a relative error up to this comes from summing a value that never varies
 
 
 @dataclass(eq=False)
@@ -101,7 +102,8 @@ class Pooled:
 
     def standard_error(self, squares: Floats) -> Floats:
         contributing = np.where(self.contributing > 1, self.contributing, np.nan)
-        return np.asarray(np.sqrt(squares * contributing / (contributing - 1)))
+        error = np.sqrt(squares * contributing / (contributing - 1))
+        return np.where(error <= ROUNDING * np.abs(self.mean), 0, error)
 
     @property
     def sem(self) -> Floats:

@@ -65,6 +65,8 @@ def draw_curves(table: Table, frame: pd.DataFrame, roles: Roles, ax: Axes) -> Ke
 
 def _quantity(table: Table, frame: pd.DataFrame) -> str:
     plot = table.plot or Plot()
+    if plot.series == "quantity" and frame["quantity"].nunique() == 1:  # no legend names it
+        return str(frame["quantity"].iloc[0])
     if plot.y_label:
         return plot.y_label
     return str(frame[plot.panels].iloc[0]) if plot.panels else table.name.replace("_", " ")

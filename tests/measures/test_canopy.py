@@ -184,3 +184,14 @@ def test_the_figure_of_the_report_names_the_indices_in_words():
     table = compare(scenes=4).tables["canopy"]
     ticks = plot_table(table, table.frame, Labels()).axes[-1].get_xticklabels()
     assert "effective LAI, Miller" in [" ".join(tick.get_text().split()) for tick in ticks]
+
+
+def test_a_figure_of_one_index_names_it():
+    comparison = compare(scenes=4, conditions={"a": {}, "b": {"objects.clutter.radius": 0.1}})
+    figure = ss.plot(comparison, "canopy", where={"quantity": "clumping_index"})
+    assert figure.axes[0].get_ylabel() == "clumping index"
+
+
+def test_an_index_that_never_varies_has_no_error():
+    errors = indices(compare({"leaf_area_index": 3.2}, scenes=30))["sem"]
+    assert errors["true_lai"] == 0 < errors["clumping_index"]
