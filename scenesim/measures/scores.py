@@ -147,7 +147,7 @@ class Score(DepthBins, Look):
     def estimates(self, setup: Setup, shapes: dict[str, tuple[int, ...]]) -> list[Estimate]:
         metrics = {
             "epe": "end-point error (pixels)",
-            **{f"bad{n}": f"share off by over {n} px" for n in (1, 2, 3)},
+            **{f"bad{n}": f"missing or over {n} px off" for n in (1, 2, 3)},
             self.outlier: f"share of outliers ({self.outlier.capitalize()})",
             "missing": "share without an answer",
         }

@@ -9,7 +9,9 @@ from matplotlib.text import Text
 
 from scenesim.comparison.compare import Comparison
 from scenesim.comparison.tables import Table
+from scenesim.measures.estimate import Plot
 from scenesim.reporting.curves import draw_curves
+from scenesim.reporting.figures import plot_table
 from scenesim.reporting.labels import Labels
 from scenesim.reporting.layout import Margins, Sheet, panels_of
 from scenesim.reporting.legends import legend_above
@@ -52,6 +54,15 @@ def plot_algorithms(comparison: Comparison, names: list[str]) -> Figure:
         legend_above(sheet.figure, key._replace(title=""))
         keep_as_text(sheet.figure.findobj(Text))
     return sheet.figure
+
+
+def plot_along_variants(comparison: Comparison, names: list[str]) -> Figure:
+    """Draw bad2 along the sweep or the conditions, with a panel for each kind of pixel."""
+    table = _joined(comparison, names, "")
+    titles = {"pixels": {"all": "all pixels", "both": "seen in both pictures"}}
+    bad2 = table.frame["metric"].iloc[0]
+    plot = Plot(y_label=bad2, series="algorithm", panels="pixels", words=titles)
+    return plot_table(replace(table, plot=plot), table.frame, Labels(comparison.study))
 
 
 def _joined(comparison: Comparison, names: list[str], own_name: str) -> Table:

@@ -14,7 +14,7 @@ from scenesim.errors import InputError
 from scenesim.formats.tables import write_table
 from scenesim.output.folder import OutputFolder
 from scenesim.reporting import FigureFormat
-from scenesim.reporting.algorithms import plot_algorithms, rivals
+from scenesim.reporting.algorithms import plot_algorithms, plot_along_variants, rivals
 from scenesim.reporting.figures import plot, plot_table
 from scenesim.reporting.labels import Labels
 from scenesim.reporting.page import Picture, make_page
@@ -68,10 +68,11 @@ def write_report(
         else:
             scene, no_scene = embed("scene", first_scene), ""
         error_maps = _error_maps(comparison, study or comparison.run.study, folder, embed)
-        overviews = [
-            embed(f"{kind}.algorithms", plot_algorithms(comparison, names))
-            for kind, names in rivals(comparison).items()
-        ]
+        overviews = []
+        for kind, names in rivals(comparison).items():
+            if len(comparison.study.variants) > 1:
+                overviews.append(embed(f"{kind}.sweep", plot_along_variants(comparison, names)))
+            overviews.append(embed(f"{kind}.algorithms", plot_algorithms(comparison, names)))
         for name in reversed(offered):  # from the last, until the two processes meet
             files = offered[name]()
             files.write(output, f"figures/{name}")

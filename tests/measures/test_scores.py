@@ -11,7 +11,7 @@ from scipy import ndimage
 import scenesim as ss
 from scenesim.formats.flow import write_flo, write_kitti_flow
 from scenesim.formats.maps import write_pfm
-from scenesim.reporting.algorithms import plot_algorithms
+from scenesim.reporting.algorithms import plot_algorithms, plot_along_variants
 from scenesim.reporting.error_maps import plot_error_maps
 from scenesim.reporting.figures import plot_table
 from scenesim.reporting.labels import Labels
@@ -162,6 +162,21 @@ def test_algorithms_are_drawn_side_by_side_in_every_group_of_pixels(export):
     assert [own.get_text() for own in axes[3].get_xticklabels()] == ["disk", "ground", "target"]
     as_reported = plot_table(tables.tables["rough"], tables["rough"], Labels())
     assert as_reported.axes[0].get_ylabel() == "end-point error (pixels)"
+
+
+def test_algorithms_are_drawn_together_along_a_sweep():
+    def flat(disparity):
+        return {"kind": "stereo_error", "function": lambda left, _: np.full((48, 64), disparity)}
+
+    measures, key = {"near": flat(40.0), "far": flat(25.0)}, "objects.clutter.attenuation"
+    results = ss.run(STUDY, set={f"sweep.{key}": [0.2, 0.5, 1]}, measures=measures, workers=1)
+    tables = ss.compare(results)
+    first, *others = plot_along_variants(tables, list(measures)).axes
+    assert (first.get_title(), first.get_ylabel()) == ("all pixels", "missing or over 2 px off")
+    assert [ax.get_title() for ax in others] == ["seen in both pictures", "occluded", "out of view"]
+    for line, name in zip(first.lines, measures, strict=True):
+        expected = tables[name].query("metric == 'bad2' and pixels == 'all'")
+        np.testing.assert_array_equal(line.get_xydata(), expected[[key, "mean"]])
 
 
 @pytest.mark.parametrize(
@@ -322,6 +337,7 @@ def test_the_command_scores_each_condition_and_draws_error_maps(cli, tmp_path):
     assert "again minus truth (clutter attenuation = 0.6 /m): bad2 +0 ± 0" in output
     page = (tmp_path / "scores/report.html").read_text()
     assert "The algorithms side by side" in page and "again: Error in disparity, by depth" in page
+    assert (tmp_path / "scores/figures/stereo_error.sweep.png").is_file()
     table = pd.read_csv("scores/tables/truth.csv").query("pixels == 'all'")
     assert table["objects.clutter.attenuation"].unique().tolist() == [0.2, 0.6]
     assert table["mean"].max() < 1 / 512  # KITTI's rounding
